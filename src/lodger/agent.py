@@ -91,7 +91,9 @@ class Agent:
             auto_approve=auto_approve,
             answer_within=answer_within,
             watchdog=watchdog or math.inf,
-            secrets=self.model.secrets.union(secrets, *(model.secrets for model in self._others)),
+            secrets=self.model.secrets.union(
+                secrets, *(getattr(each, "secrets", ()) for each in (*self._others, *given))
+            ),
         )
         self._setup.check()
 

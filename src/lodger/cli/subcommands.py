@@ -20,6 +20,8 @@ SUBCOMMANDS = {
     "approvals": "list and answer what is waiting for you",
     "memory": "read and reverse what the agent remembers",
     "skills": "list, install and remove skills, and reverse what the agent wrote",
+    "mcp": "add, list and sign in to MCP servers, or be one",
+    "acp": "serve an editor over the Agent Client Protocol",
     "usage": "show tokens and cost by day, model and session",
     "extensions": "list the extensions",
     "trust": "let this project's own settings and extensions load",
@@ -29,7 +31,7 @@ SUBCOMMANDS = {
     "completion": "complete these commands in bash, zsh or fish",
 }
 # Refused as prompts, so that no command line changes its meaning when one of them becomes a subcommand.
-_RESERVED = "acp board import mcp worker"
+_RESERVED = "board import worker"
 _AS_A_PROMPT = "To send it as a prompt, put -p or -- before it."
 
 

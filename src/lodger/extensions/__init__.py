@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lodger._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from lodger.extensions.browser import Browser
     from lodger.extensions.budget import Budget
     from lodger.extensions.cache_watch import CacheWatch
     from lodger.extensions.checkpoints import Checkpoints, Restored
@@ -15,22 +16,29 @@ if TYPE_CHECKING:
     from lodger.extensions.goals import Goals
     from lodger.extensions.learning.extension import Learning
     from lodger.extensions.limits import StepLimit
+    from lodger.extensions.mcp import Mcp, McpServer
     from lodger.extensions.memory import Memory
     from lodger.extensions.nudges import Nudges
     from lodger.extensions.permissions import Permissions
+    from lodger.extensions.pictures import Pictures
     from lodger.extensions.planning import Planning
     from lodger.extensions.questions import Questions
     from lodger.extensions.recall import Recall
+    from lodger.extensions.remote_agent import RemoteAgent
     from lodger.extensions.retry import Retry
+    from lodger.extensions.scripts import Scripts
     from lodger.extensions.shell_hooks.extension import ShellHooks
     from lodger.extensions.skills import Skills
     from lodger.extensions.subagents import Subagent, Subagents
     from lodger.extensions.telemetry import Telemetry
     from lodger.extensions.todos import Todos
+    from lodger.extensions.voice import Voice
+    from lodger.extensions.web import Web
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            ".browser": "Browser",
             ".budget": "Budget",
             ".cache_watch": "CacheWatch",
             ".checkpoints": "Checkpoints Restored",
@@ -41,22 +49,29 @@ else:
             ".goals": "Goals",
             ".learning.extension": "Learning",
             ".limits": "StepLimit",
+            ".mcp": "Mcp McpServer",
             ".memory": "Memory",
             ".nudges": "Nudges",
             ".permissions": "Permissions",
+            ".pictures": "Pictures",
             ".planning": "Planning",
             ".questions": "Questions",
             ".recall": "Recall",
+            ".remote_agent": "RemoteAgent",
             ".retry": "Retry",
+            ".scripts": "Scripts",
             ".shell_hooks.extension": "ShellHooks",
             ".skills": "Skills",
             ".subagents": "Subagent Subagents",
             ".telemetry": "Telemetry",
             ".todos": "Todos",
+            ".voice": "Voice",
+            ".web": "Web",
         },
     )
 
 __all__ = [
+    "Browser",
     "Budget",
     "CacheWatch",
     "Checkpoints",
@@ -66,14 +81,19 @@ __all__ = [
     "Fallback",
     "Goals",
     "Learning",
+    "Mcp",
+    "McpServer",
     "Memory",
     "Nudges",
     "Permissions",
+    "Pictures",
     "Planning",
     "Questions",
     "Recall",
+    "RemoteAgent",
     "Restored",
     "Retry",
+    "Scripts",
     "ShellHooks",
     "Skills",
     "StepLimit",
@@ -81,4 +101,6 @@ __all__ = [
     "Subagents",
     "Telemetry",
     "Todos",
+    "Voice",
+    "Web",
 ]

@@ -36,6 +36,8 @@ from lodger.profile.home import OWNERS_WORKSPACE, USUAL_HOME, find_home, home_of
 from lodger.profile.listing import listing
 from lodger.profile.pacing import pacing
 from lodger.profile.project import AGENTS, CONFIG, EXTENSIONS, PROMPTS, Project
+from lodger.profile.reach import reach
+from lodger.profile.reach.remote import remote_agents
 from lodger.profile.settings import Settings, read_settings
 from lodger.runtime.toolbox import names_in
 from lodger.stores import SQLiteStore, Store
@@ -184,6 +186,7 @@ class Profile:
             self.recall(),
             Questions(),
             Authoring(self.home / "extensions"),
+            *reach(self),
             *pacing(self.settings, self.model, max_steps, max_cost),
             *follow_through(self.settings, self.model, is_unattended, learns),
             *self._users_extensions(),  # last, so that their tools and commands replace ours
@@ -240,6 +243,7 @@ class Profile:
             file for each in (self.home / "agents", *self.project.trusted(AGENTS)) for file in files_in(each, ".md")
         ]
         by_name = {kind.name: kind for kind in (Subagent.load(file, self.model) for file in files)}  # the last stands
+        by_name |= {kind.name: kind for kind in remote_agents(self)}
         return Subagents(*by_name.values(), **to_builtins(self.settings.subagents))
 
     def _shell_hooks(self) -> list[object]:

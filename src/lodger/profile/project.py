@@ -14,7 +14,8 @@ CONFIG, EXTENSIONS, PROMPTS, AGENTS = (
     f"{OWN_FOLDER}/{name}" for name in ("config.toml", "extensions", "prompts", "agents")
 )
 SKILLS = (".claude/skills", ".agents/skills", f"{OWN_FOLDER}/skills")
-_NEEDS_TRUST = (CONFIG, EXTENSIONS, PROMPTS, AGENTS, *SKILLS)
+MCP = ".mcp.json"
+_NEEDS_TRUST = (CONFIG, EXTENSIONS, PROMPTS, AGENTS, MCP, *SKILLS)
 
 
 class Project:

@@ -15,6 +15,11 @@ from lodger.environments.settings import EnvironmentSettings
 from lodger.extensions.shell_hooks.settings import HookSettings
 from lodger.models.providers import Provider
 from lodger.profile.files import read_text
+from lodger.profile.reach.browser import BrowserSettings
+from lodger.profile.reach.mcp import McpSettings
+from lodger.profile.reach.media import PictureSettings, VoiceSettings
+from lodger.profile.reach.remote import RemoteAgentSettings
+from lodger.profile.reach.web import WebSettings
 from lodger.profile.service_settings import RolesSettings, ServerSettings, ServiceSettings
 
 T = TypeVar("T")
@@ -122,6 +127,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sandbox: SandboxSettings = SandboxSettings()
     environments: dict[str, EnvironmentSettings] = {}
     hooks: HookSettings = HookSettings()
+    mcp: dict[str, McpSettings] = {}
+    web: WebSettings = WebSettings()
+    browser: BrowserSettings = BrowserSettings()
+    pictures: PictureSettings = PictureSettings()
+    voice: VoiceSettings = VoiceSettings()
+    a2a: dict[str, RemoteAgentSettings] = {}
     service: ServiceSettings = ServiceSettings()
     server: ServerSettings = ServerSettings()
     roles: RolesSettings = RolesSettings()

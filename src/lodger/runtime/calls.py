@@ -109,6 +109,7 @@ class Calls:
             return result
         try:
             call = await self._rewrite(now.call, context) if now.phase == "new" else now.call
+            await toolbox.fetch_for(call.name, context)
             tool = context.tool = toolbox.get(call.name)
             if now.phase == "started" and (not tool.repeatable or now.starts >= _MAX_STARTS):
                 return _error(_UNKNOWN)

@@ -1,6 +1,6 @@
 """The one interface through which every capability, ours or yours, joins the loop."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -82,6 +82,9 @@ class Extension:
 
     models: Sequence[Model] = ()
     """Other models that it calls. The agent masks their keys, and closes them."""
+
+    secrets: Collection[str] = ()
+    """Keys of its own, for the agent to mask and to keep from commands."""
 
     delegated_tools: Sequence[Tool] = ()
     """Those that only its subagents have, so that rules can name them and edited arguments be checked."""

@@ -1,50 +1,57 @@
 """An agent's tools: which the model is shown, and how it reaches the hidden ones."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from lodger.core.codec import to_json
 from lodger.core.content import Call, ToolSpec
 from lodger.core.errors import UsageError, did_you_mean
+from lodger.core.events import ToolResult
 from lodger.core.globs import matches
 from lodger.models.model import Model
 from lodger.runtime.context import Context
 from lodger.runtime.tools import Function, Tool, ToolError, ToolSet
 
 Offer = Tool | ToolSet | Function
-_MAX_FOUND = 8
 
 
 class GrowingSet(ToolSet):
     """A hidden set that gains tools while sessions run, which changes no prompt.
 
     `gained` gives those that a session may find, or all for None. Any session can name them, so a gate must judge that.
+    `fetch` brings `gained` up to date, or raises a `ToolError`. It is awaited before each search, and before each call
+    of a tool whose name begins with the set's and `__`.
     """
 
     def __init__(
-        self, name: str, tools: Iterable[Tool], description: str, gained: Callable[[Context | None], Iterable[Tool]]
+        self,
+        name: str,
+        tools: Iterable[Tool],
+        description: str,
+        gained: Callable[[Context | None], Iterable[Tool]],
+        fetch: Callable[[Context], Awaitable[None]] | None = None,
     ) -> None:
         super().__init__(name, tools, description)
         self.gained = gained
+        self.fetch = fetch
 
 
 class Toolbox:
     def __init__(self, offers: Iterable[Iterable[Offer]], only: Collection[str] | None = None) -> None:
         """A later offer's tool replaces an earlier one's. `only` names the tools and sets to keep."""
+        offers = [list(offer) for offer in offers]
         entries = {name: entry for offer in offers for name, entry in _entries(offer).items()}
+        growing = {each.name: each for offer in offers for each in offer if isinstance(each, GrowingSet)}
         self.offered = {name: tool for name, (tool, _) in entries.items()}
         if only is not None:
-            entries = _narrowed(entries, only)
+            entries = _narrowed(entries, only, growing)
         self._entries = entries
         self._named = {name.lower() for name in only or ()}  # whoever asks for a tool by name gets it in any session
         self._hidden = {tool: group for tool, group in entries.values() if group and group.hidden}
-        growing = (group for group in self._hidden.values() if isinstance(group, GrowingSet))
-        self._growing = {group.name: group for group in growing if only is None or group.name in only}
+        self._growing = {name: group for name, group in growing.items() if only is None or name in only}
         shown = [tool for tool, _ in entries.values() if tool not in self._hidden]
-        if self._hidden:
+        if self._hidden or self._growing:
             if taken := entries.keys() & {"find_tools", "use_tool"}:
                 raise UsageError(f"The tool name {min(taken)!r} is needed for reaching hidden tools.")
             shown += [
@@ -57,14 +64,18 @@ class Toolbox:
     def narrowed(self, wanted: Sequence[Offer | str] | None, without: Collection[str]) -> "Toolbox":
         """`wanted` has names of ours, and new tools. None is all of ours."""
         names = ["*"] if wanted is None else [each for each in wanted if isinstance(each, str)]
-        kept = [
+        kept: list[Offer] = [
             ToolSet(group.name, [tool], group.description, hidden=group.hidden) if group else tool
             for tool, group in self._entries.values()
             if tool.name not in without and any(is_named(tool, name) for name in names)
         ]
-        toolbox = Toolbox([kept, [each for each in wanted or () if not isinstance(each, str)]])
+        growing: list[Offer] = [
+            GrowingSet(name, [], group.description, group.gained, group.fetch)
+            for name, group in self._growing.items()
+            if any(matches(pattern.lower(), name.lower()) for pattern in names)
+        ]
+        toolbox = Toolbox([kept, growing, [each for each in wanted or () if not isinstance(each, str)]])
         toolbox._named = {name.lower() for name in names}
-        toolbox._growing = {name: group for name, group in self._growing.items() if {name, "*"} & toolbox._named}
         toolbox.offered = self.offered | toolbox.offered
         return toolbox
 
@@ -77,9 +88,15 @@ class Toolbox:
         return tuple(tool.spec for tool in usable if tool.name not in model.profile.without_tools)
 
     def prompt(self) -> str:
-        groups = {group.name: group.description for group in self._hidden.values()}
+        groups = {group.name: group.description for group in (*self._hidden.values(), *self._growing.values())}
         names = "; ".join(f"{name} ({about})" if about else name for name, about in groups.items())
         return f"More tools can be found with find_tools: {names}." if groups else ""
+
+    async def fetch_for(self, name: str, context: Context) -> None:
+        """So that `get` knows a tool that nobody has searched for in this process."""
+        for group in self._growing.values():
+            if group.fetch and name.startswith(f"{group.name}__"):
+                await group.fetch(context)
 
     def get(self, name: str) -> Tool:
         if name not in self.tools:
@@ -92,26 +109,17 @@ class Toolbox:
 
     def unwrap(self, call: Call) -> Call:
         """The call inside a `use_tool`, so that gates, the log and screens see what really runs."""
-        while call.name == "use_tool" and self._hidden:
+        while call.name == "use_tool" and (self._hidden or self._growing):
             inner = self.get("use_tool").parse(call.arguments)
             call = replace(call, name=inner["name"], arguments=inner["arguments"])
         return call
 
-    async def find_tools(self, context: Context, query: str) -> str:
+    async def find_tools(self, context: Context, query: str) -> ToolResult:
         """Search for more tools by what they do. Gives their names and arguments, for use_tool."""
-        words = set(re.findall(r"[^\W_]+", query.lower()))
-        hidden = self._hidden | self._gained(context)
+        from lodger.runtime.finding import fetched, found
 
-        def score(tool: Tool) -> int:
-            group = hidden[tool]
-            names, about = f"{group.name} {tool.name}".lower(), f"{group.description} {tool.description}".lower()
-            return 10 * (tool.name == query) + sum(3 * (word in names) + (word in about) for word in words)
-
-        found = sorted(filter(score, hidden), key=score, reverse=True)
-        if not found:
-            return f"Nothing matches. {self.prompt()}"
-        more = [f"{len(found) - _MAX_FOUND} more match: search more narrowly."] if len(found) > _MAX_FOUND else []
-        return "\n".join([to_json(tool.spec).decode() for tool in found[:_MAX_FOUND]] + more)
+        troubles = await fetched(self._growing.values(), context)
+        return await found(query, self._hidden | self._gained(context), context, troubles, self.prompt())
 
     def use_tool(self, name: str, arguments: dict[str, Any] = {}) -> None:  # noqa: B006
         """Call a tool that find_tools gave you."""
@@ -144,8 +152,8 @@ def _entries(offer: Iterable[Offer]) -> _Entries:
     return entries
 
 
-def _narrowed(entries: _Entries, only: Collection[str]) -> _Entries:
-    known = _names(entries)
+def _narrowed(entries: _Entries, only: Collection[str], growing: Iterable[str]) -> _Entries:
+    known = _names(entries).union(growing)
     if unknown := set(only) - known:
         hint = did_you_mean(min(unknown), known) or f" There are: {', '.join(sorted(known))}."
         raise UsageError(f"There is no tool or tool set {min(unknown)!r}.{hint}")
@@ -156,7 +164,8 @@ def _narrowed(entries: _Entries, only: Collection[str]) -> _Entries:
 
 def names_in(offers: Iterable[Offer]) -> set[str]:
     """Of the tools, and of their sets."""
-    return _names(_entries(offers))
+    offers = list(offers)
+    return _names(_entries(offers)) | {each.name for each in offers if isinstance(each, ToolSet)}
 
 
 def _names(entries: _Entries) -> set[str]:

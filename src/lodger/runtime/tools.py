@@ -64,7 +64,7 @@ class StandIn(Struct, frozen=True):
     calls: Callable[[dict[str, Any]], list[Call]]
 
 
-class _Options(TypedDict, total=False):
+class Options(TypedDict, total=False):
     name: str
     description: str
     approval: bool
@@ -80,11 +80,11 @@ class _Options(TypedDict, total=False):
 class Tool:
     """A function that the model may call. See `tool`."""
 
-    def __init__(self, function: Function, **options: Unpack[_Options]) -> None:
+    def __init__(self, function: Function, **options: Unpack[Options]) -> None:
         if not callable(function):
             raise UsageError(f"A tool must be a function, not {function!r}.")
-        if unknown := options.keys() - _Options.__annotations__.keys():
-            raise UsageError(f"A tool has no option {min(unknown)!r}. It has: {', '.join(_Options.__annotations__)}.")
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise UsageError(f"A tool has no option {min(unknown)!r}. It has: {', '.join(Options.__annotations__)}.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise UsageError(f"{function.__name__} must return its result, not yield. For news, use context.progress.")
         self.function = function
@@ -135,7 +135,7 @@ class Tool:
         """The model's arguments as the function's types, or a `ToolError` that says how to mend them."""
         schema = self.spec.parameters
         given = {
-            name: _unquoted(value, schema["properties"].get(name, {}))
+            name: unquoted(value, schema["properties"].get(name, {}))
             for name, value in arguments.items()
             if value is not None or name not in self._signature.takes_no_null
         }
@@ -178,10 +178,10 @@ class ToolSet:
 
 
 @overload
-def tool(function: Function, /, **options: Unpack[_Options]) -> Tool: ...
+def tool(function: Function, /, **options: Unpack[Options]) -> Tool: ...
 @overload
-def tool(**options: Unpack[_Options]) -> Callable[[Function], Tool]: ...
-def tool(function: Function | None = None, /, **options: Unpack[_Options]) -> Tool | Callable[[Function], Tool]:
+def tool(**options: Unpack[Options]) -> Callable[[Function], Tool]: ...
+def tool(function: Function | None = None, /, **options: Unpack[Options]) -> Tool | Callable[[Function], Tool]:
     """Makes a tool of a function, sync or async. Its docstring describes it and its types give the schema.
 
     approval: a person must approve each call.
@@ -244,7 +244,7 @@ def _default(value: Any) -> Any:
     return value if value.__hash__ else msgspec.field(default_factory=lambda: value)
 
 
-def _unquoted(value: Any, schema: dict[str, Any]) -> Any:
+def unquoted(value: Any, schema: dict[str, Any]) -> Any:
     """Models often send a list or an object as a string of JSON."""
     if isinstance(value, str) and schema.get("type") in ("array", "object"):
         try:

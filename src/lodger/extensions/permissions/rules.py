@@ -13,7 +13,7 @@ from lodger.environments.environment import is_within
 from lodger.environments.sandbox import checked_domain
 from lodger.runtime.extension import Ask, Need
 
-LEAVING = ("outside", "domain")  # kinds of need that are no tool, and that allowing a tool does not grant
+LEAVING = ("outside", "domain", "send")  # kinds of need that are no tool, and that allowing a tool does not grant
 KINDS = ("bash", "read", "write", "edit", *LEAVING)
 _MAX_CHARACTERS = 1_000
 
