@@ -91,9 +91,7 @@ class Agent:
             auto_approve=auto_approve,
             answer_within=answer_within,
             watchdog=watchdog or math.inf,
-            secrets=self.model.secrets.union(
-                secrets, *(getattr(each, "secrets", ()) for each in (*self._others, *given))
-            ),
+            secrets=frozenset(secrets).union(*(getattr(each, "secrets", ()) for each in (*self.models, *given))),
         )
         self._setup.check()
 

@@ -92,9 +92,10 @@ class Coding(Extension):
         """Where this session's commands run."""
         return self._workspace.stay(context).prepare()
 
-    async def write(self, context: Context, path: str, content: str) -> None:
+    async def write(self, context: Context, path: str, content: str | bytes) -> None:
         """For another extension: writes a file of the project, unasked but within the environment's bounds."""
-        await (await self._workspace.locate(context, path)).write(mend(content).encode())
+        data = mend(content).encode() if isinstance(content, str) else content
+        await (await self._workspace.locate(context, path)).write(data)
 
     async def read(self, context: Context, path: str, limit: int) -> bytes:
         """Likewise, it reads a file of at most `limit` bytes."""
