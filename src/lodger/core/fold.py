@@ -4,7 +4,7 @@ from typing import Any, assert_never
 
 from msgspec.structs import replace
 
-from lodger.core.content import Media, Text, Usage
+from lodger.core.content import Call, Media, Text, Usage
 from lodger.core.events import (
     Answered,
     Asked,
@@ -26,9 +26,11 @@ from lodger.core.events import (
     ToolStarted,
     TurnEnded,
 )
-from lodger.core.state import STALE, CallState, Rewrite, Round, State, Turn
+from lodger.core.state import STALE, CallState, Rewrite, Round, State, Turn, is_within
 from lodger.core.text import clip
 from lodger.core.tokens import tokens_in, tokens_in_briefing
+
+_CallEvent = ToolStarted | Asked | Answered | ToolResult
 
 
 def fold(state: State, event: Event) -> State:
@@ -42,9 +44,8 @@ def _apply(state: State, event: Event) -> State:
             return _hear(state, event)
         case Reply():
             return _reply(_spend(state, event.usage), event)
-        case Answered(remember="session"):
-            rules = (rule for asked in state.pending if asked.id == event.id for rule in asked.rules)
-            return _advance_round(replace(state, grants=(*state.grants, *rules)), event)
+        case Answered(verdict="approve", arguments=None):
+            return _advance_round(_grant(state, event), event)
         case ToolStarted() | Asked() | Answered() | ToolResult():
             return _advance_round(state, event)
         case Briefed():
@@ -124,7 +125,13 @@ def _reply(state: State, reply: Reply) -> State:
     )  # providers refuse empty ones
 
 
-def _advance_round(state: State, event: ToolStarted | Asked | Answered | ToolResult) -> State:
+def _grant(state: State, approval: Answered) -> State:
+    rules = tuple(rule for asked in state.pending if asked.id == approval.id for rule in asked.rules)
+    grants = state.grants + rules if approval.remember == "session" else state.grants
+    return _turn(replace(state, grants=grants), approved=state.turn.approved + rules)
+
+
+def _advance_round(state: State, event: _CallEvent) -> State:
     if state.round is None:
         return state
     calls = tuple(_advance_call(call, event) for call in state.round.calls)
@@ -135,22 +142,48 @@ def _advance_round(state: State, event: ToolStarted | Asked | Answered | ToolRes
     return replace(state, round=None, messages=messages, tokens=state.tokens + tokens_in(*results))
 
 
-def _advance_call(now: CallState, event: ToolStarted | Asked | Answered | ToolResult) -> CallState:
+def _advance_call(now: CallState, event: _CallEvent) -> CallState:
+    if is_within(subject := _subject(event), now.call.id):
+        return _advance_nested(now, event, subject)
     match event:
         case ToolStarted() if event.call.id == now.call.id:
             return replace(now, phase="started", call=event.call, starts=now.starts + 1)
         case Asked(via=via) if via == now.call.id:
-            return CallState(now.call, "waiting", asked=event)
+            return CallState(now.call, "waiting", asked=event, nested=now.nested)
         case Asked(via="") if event.call.id == now.call.id:
-            return CallState(event.call, "waiting", asked=event)
+            return CallState(event.call, "waiting", asked=event, nested=now.nested)
         case Answered() if now.asked and event.id == now.asked.id:
             call = (
                 now.call if event.arguments is None or now.asked.via else replace(now.call, arguments=event.arguments)
             )
-            return replace(now, phase="answered", call=call, answer=event)
+            nested = tuple(_advance_call(each, event) for each in now.nested)
+            return replace(now, phase="answered", call=call, answer=event, nested=nested)
         case ToolResult() if event.call_id == now.call.id:
             return replace(now, phase="finished", result=event)
     return now
+
+
+def _advance_nested(outer: CallState, event: _CallEvent, subject: str) -> CallState:
+    """What a nested call waits for, the call around it waits for too."""
+    nested = outer.nested
+    if not any(subject == now.call.id or is_within(subject, now.call.id) for now in nested):
+        nested += (CallState(Call("", id=subject)),)
+    nested = tuple(_advance_call(now, event) for now in nested)
+    if isinstance(event, Asked):
+        return CallState(outer.call, "waiting", asked=replace(event, via=outer.call.id), nested=nested)
+    return replace(outer, nested=nested)
+
+
+def _subject(event: _CallEvent) -> str:
+    """The id of the call that it is about. An answer names only its question."""
+    match event:
+        case ToolStarted():
+            return event.call.id
+        case Asked():
+            return event.via or event.call.id
+        case ToolResult():
+            return event.call_id
+    return ""
 
 
 def _without_images(message: Message, removal: ImagesRemoved) -> Message:

@@ -13,7 +13,10 @@ STALE = ""  # as a briefing's `settings`, it matches no digest
 
 
 class CallState(Struct, frozen=True):
-    """One call on its way to a result. `call` is as the model wrote it until it is asked about or started."""
+    """One call on its way to a result. `call` is as the model wrote it until it is asked about or started.
+
+    `nested` has the calls that its tool has made. The id of each is ours, a dot and more.
+    """
 
     call: Call
     phase: Literal["new", "waiting", "answered", "started", "finished"] = "new"
@@ -21,6 +24,15 @@ class CallState(Struct, frozen=True):
     answer: Answered | None = None
     starts: int = 0
     result: ToolResult | None = None
+    nested: tuple["CallState", ...] = ()
+
+
+def is_within(call_id: str, outer_id: str) -> bool:
+    return call_id.startswith(f"{outer_id}.")
+
+
+def is_nested(call_id: str) -> bool:
+    return "." in call_id
 
 
 class Round(Struct, frozen=True):
@@ -41,6 +53,7 @@ class Turn(Struct, frozen=True):
     output: str = ""
     usage: Usage = Usage()
     keys: tuple[str, ...] = ()  # of the inputs that it answers
+    approved: tuple[str, ...] = ()  # the rules of what a person has approved in it
     cut_replies: int = 0  # in a row
     # Limits count these, so they start afresh when a person resumes the turn.
     steps: int = 0
@@ -83,6 +96,17 @@ class State(Struct, frozen=True):
     @property
     def open_calls(self) -> list[CallState]:
         return [call for call in self.round.calls if call.phase != "finished"] if self.round else []
+
+    def is_open(self, call_id: str) -> bool:
+        """A nested call counts as open while the model's own call is."""
+        return any(now.call.id == call_id.partition(".")[0] for now in self.open_calls)
+
+    def call(self, id: str) -> CallState | None:
+        """One of the present round, nested or not."""
+        calls = self.round.calls if self.round else ()
+        while outer := next((now for now in calls if is_within(id, now.call.id)), None):
+            calls = outer.nested
+        return next((now for now in calls if now.call.id == id), None)
 
     @property
     def pending(self) -> list[Asked]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from lodger.core.events import Event, ToolResult
-from lodger.core.state import State
+from lodger.core.state import CallState, State
 
 
 def path_to(seq: int, events: Iterable[Event]) -> list[Event]:
@@ -21,9 +21,17 @@ def abandon_calls(state: State, why: str, output: Mapping[str, str] = {}, *, uns
 
     `unsure` is for a state in the past, whose calls may have run since.
     """
+    return abandon(state.open_calls, why, output, unsure=unsure)
+
+
+def abandon(
+    calls: Iterable[CallState], why: str, output: Mapping[str, str] = {}, *, unsure: bool = False
+) -> list[ToolResult]:
     results = []
-    for now in state.open_calls:
-        fate = "The call may have taken effect." if unsure or now.phase == "started" else "The call did not run."
+    for now in (now for now in calls if now.phase != "finished"):
+        results += abandon(now.nested, why, output, unsure=unsure)
+        has_begun = unsure or now.phase == "started" or now.nested
+        fate = "The call may have taken effect." if has_begun else "The call did not run."
         text = f"{output.get(now.call.id, '')}\n{why} {fate}".lstrip()
         results.append(ToolResult.of(text, is_error=True, call_id=now.call.id, name=now.call.name))
     return results

@@ -15,12 +15,14 @@ from lodger.core.codec import as_stored
 from lodger.core.content import Call, Text
 from lodger.core.errors import describe
 from lodger.core.events import Asked, Paused, ToolResult, ToolStarted
-from lodger.core.state import CallState
+from lodger.core.state import CallState, is_nested
 from lodger.core.text import clip
+from lodger.core.tree import abandon
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, NextTool
 from lodger.runtime.hooks import strictest
 from lodger.runtime.journal import Journal, new_id
+from lodger.runtime.nesting import Nesting
 from lodger.runtime.setup import Setup
 from lodger.runtime.threads import resolved, together
 from lodger.runtime.tools import Tool, ToolError, Wait
@@ -59,14 +61,31 @@ class Calls:
 
     async def run_wave(self) -> None:
         wave = await self._next_wave()
-        if not wave:
-            return
+        if wave and await self._begin(wave):
+            await together([self._run(ready) for ready in wave])
+
+    async def _begin(self, wave: list[_Ready]) -> bool:
         await self._journal.commit(*(ToolStarted(ready.call) for ready in wave))
-        if self._journal.is_cancel_waiting:
+        if is_cancelled := self._journal.is_cancel_waiting:
             for ready in wave:
                 self._finish(ready.call, ToolResult.of("Cancelled. The call did not run.", is_error=True))
-        else:
-            await together([self._run(ready) for ready in wave])
+        return not is_cancelled
+
+    async def _run_nested(self, now: CallState) -> Wait | None:
+        """The same way as a wave of one, except that what it waits for is logged when the outer call returns it."""
+        ready = await self._prepare(now)
+        if isinstance(ready, ToolResult):
+            self._finish(now.call, ready)
+        elif isinstance(verdict := await self._judge(now, ready), Ask):
+            return Wait(verdict.reason, nested=self._approval(ready.call, verdict))
+        elif verdict:
+            self._finish(ready.call, _error(f"Denied. {verdict.reason}"))
+        elif await self._begin([ready]):
+            if isinstance(outcome := await self._outcome(ready), Wait):
+                return outcome if outcome.pauses else Wait(outcome.reason, nested=self._question(ready.call, outcome))
+            self._finish(ready.call, outcome)
+        await self._journal.commit()
+        return None
 
     async def _next_wave(self) -> list[_Ready]:
         wave: list[_Ready] = []
@@ -84,8 +103,8 @@ class Calls:
             if not held_up and ((len(wave) == _MAX_WAVE and not ready.tool.parallel) or any(map(ready.disturbs, wave))):
                 break
             match await self._judge(now, ready):
-                case Ask(reason, firm, rules):
-                    self._ask(Asked(new_id(), "approval", ready.call, reason, firm=firm, rules=rules))
+                case Ask() as ask:
+                    self._journal.add(self._approval(ready.call, ask))
                     held_up = True
                 case _ if held_up:
                     pass
@@ -139,7 +158,8 @@ class Calls:
         return verdict if now.phase == "new" or _asks_more(verdict, now) else None
 
     async def _verdict(self, now: CallState, ready: _Ready) -> Ask | Deny | None:
-        if self._journal.state.round and not self._journal.state.round.reply.model:  # an extension made the call
+        round = self._journal.state.round
+        if round and not (round.reply.model or is_nested(now.call.id)):  # an extension made the call
             return None
         if ready.context.is_read_only and not ready.tool.when_read_only:
             return Deny(ready.context.why_read_only)
@@ -151,31 +171,47 @@ class Calls:
         return strictest(verdicts)
 
     async def _run(self, ready: _Ready) -> None:
-        call, context = ready.call, ready.context
-        run = partial(_contained, partial(ready.tool.run, call.arguments, context))
-        outcome = await _contained(partial(self._setup.hooks.around_tool, context, call, run))
-        if not any(now.call.id == call.id for now in self._journal.state.open_calls):
+        outcome = await self._outcome(ready)
+        if not self._journal.state.is_open(ready.call.id):
             return  # it ignored a cancellation for so long that it was given up on
         match outcome:
             case Wait(pauses=True):
                 self._journal.add(Paused(outcome.reason, is_shared=True))
-            case Wait(relays=Asked() as asked):
-                self._journal.add(replace(asked, reason=outcome.reason, via=call.id))
             case Wait():
-                self._ask(Asked(new_id(), "question", call, outcome.reason, outcome.state))
+                self._journal.add(self._question(ready.call, outcome))
             case _:
-                self._finish(call, outcome)
+                self._finish(ready.call, outcome)
         await self._journal.commit()
 
-    def _ask(self, asked: Asked) -> None:
+    async def _outcome(self, ready: _Ready) -> ToolResult | Wait:
+        call, context = ready.call, ready.context
+        context._use = Nesting(self._journal, call.id, self._run_nested).use
+        run = partial(_contained, partial(ready.tool.run, call.arguments, context))
+        try:
+            return await _contained(partial(self._setup.hooks.around_tool, context, call, run))
+        finally:
+            context._use = None
+
+    def _approval(self, call: Call, ask: Ask) -> Asked:
+        return self._expiring(Asked(new_id(), "approval", call, ask.reason, firm=ask.firm, rules=ask.rules))
+
+    def _question(self, call: Call, wait: Wait) -> Asked:
+        if wait.relays:
+            return replace(wait.relays, reason=wait.reason, via=call.id)
+        return wait.nested or self._expiring(Asked(new_id(), "question", call, wait.reason, wait.state))
+
+    def _expiring(self, asked: Asked) -> Asked:
         seconds = self._setup.answer_within
-        self._journal.add(asked if seconds is None else replace(asked, expires=time.time() + seconds))
+        return asked if seconds is None else replace(asked, expires=time.time() + seconds)
 
     def _finish(self, call: Call, result: ToolResult) -> None:
         name = self._rewritten.pop(call.id, call).name
         whole = self._setup.mask(result.parts)  # first, or the cut could leave half a secret
         parts = tuple(Text(clip(p.text, MAX_RESULT_CHARACTERS)) if isinstance(p, Text) else p for p in whole)
-        self._journal.add(replace(result, parts=parts, call_id=call.id, name=name))
+        nested = now.nested if (now := self._journal.state.call(call.id)) else ()
+        outside = result.outside or any(each.result and each.result.outside for each in nested)
+        self._journal.add(*abandon(nested, "The call around it has ended."))
+        self._journal.add(replace(result, parts=parts, outside=outside, call_id=call.id, name=name))
 
 
 def _go_together(one: Tool, other: Tool) -> bool:

@@ -23,6 +23,7 @@ from lodger.core.events import (
     Reply,
     ResultsClipped,
     Saved,
+    ToolResult,
 )
 from lodger.core.masking import Mask
 from lodger.core.render import Prompt
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from lodger.runtime.session import Session
     from lodger.runtime.setup import Setup
     from lodger.runtime.toolbox import Offer
-    from lodger.runtime.tools import Tool
+    from lodger.runtime.tools import Tool, Wait
 
     Deps = DefaultingTypeVar("Deps", default=Any)
 else:
@@ -47,6 +48,7 @@ else:
 T = TypeVar("T")
 Appendable = Input | Compacted | Consulted | ImagesRemoved | ResultsClipped | Paused | Saved
 Consult = Callable[[Prompt, str, Model], Awaitable[Reply]]
+Use = Callable[[str, dict[str, Any]], Awaitable["ToolResult | Wait"]]
 
 
 class Context(Generic[Deps]):
@@ -74,6 +76,7 @@ class Context(Generic[Deps]):
         self._setup = setup
         self._journal = journal
         self._consult = consult
+        self._use: Use | None = None  # while a tool runs
         self._loop = asyncio.get_running_loop()
 
     @property
@@ -89,6 +92,11 @@ class Context(Generic[Deps]):
     def root(self) -> Context:
         """That of the session which talks to a person."""
         return self.parent.root if self.parent else self
+
+    @property
+    def has_read_outside(self) -> bool:
+        """A subagent has if its parent has, since its parent wrote its prompt."""
+        return self.state.has_read_outside or bool(self.parent and self.parent.has_read_outside)
 
     @property
     def why_read_only(self) -> str:
@@ -162,6 +170,20 @@ class Context(Generic[Deps]):
         if self.state.round:
             raise UsageError("A call can be made in the model's place only while none is open.")
         await self._journal.commit(with_call_ids(Reply.of(Call(name, arguments)), self.state.head + 1))
+
+    async def use(self, name: str, arguments: dict[str, Any]) -> ToolResult | Wait:
+        """In a tool: calls another. That is gated and logged, but the model is not shown it.
+
+        Return a `Wait` as it is. Once it is answered the tool is entered again, and must make the same calls in the
+        same order: those that have finished give their results at once.
+        """
+        if self._use is None:
+            raise UsageError("Only a running tool can use another. In a hook, see `call`.")
+        return await self._use(name, arguments)
+
+    def tool_named(self, name: str) -> Tool | None:
+        """One that this session may call."""
+        return self._setup.toolbox.find(name)
 
     async def once(self, key: str, action: Callable[[], Any]) -> Any:
         """Runs `action` at most once for this key in this store, and gives its result as JSON, then and later.

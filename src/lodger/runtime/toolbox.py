@@ -98,14 +98,14 @@ class Toolbox:
             if group.fetch and name.startswith(f"{group.name}__"):
                 await group.fetch(context)
 
+    def find(self, name: str) -> Tool | None:
+        return self.tools.get(name) or next((tool for tool in self._gained(None) if tool.name == name), None)
+
     def get(self, name: str) -> Tool:
-        if name not in self.tools:
-            if gained := next((tool for tool in self._gained(None) if tool.name == name), None):
-                return gained
-            names = ", ".join(tool.name for tool in self._shown if not tool.stand_in and self._is_usual(tool))
-            known = f"The tools are: {names or 'none'}."
-            raise ToolError(f"There is no tool {name!r}.{did_you_mean(name, self.tools)} {known}")
-        return self.tools[name]
+        if found := self.find(name):
+            return found
+        names = ", ".join(tool.name for tool in self._shown if not tool.stand_in and self._is_usual(tool))
+        raise ToolError(f"There is no tool {name!r}.{did_you_mean(name, self.tools)} The tools are: {names or 'none'}.")
 
     def unwrap(self, call: Call) -> Call:
         """The call inside a `use_tool`, so that gates, the log and screens see what really runs."""

@@ -54,6 +54,7 @@ class Wait(Struct, frozen=True):
     state: Any = None
     relays: Asked | None = None  # what a child session waits for. The answer comes in `context.relayed`
     pauses: bool = False  # nobody is asked: the turn pauses, and a `repeatable` tool is entered again when it resumes
+    nested: Asked | None = None  # what a call made with `context.use` waits for
 
 
 class StandIn(Struct, frozen=True):

@@ -26,8 +26,7 @@ ESCALATE if you are unsure, and the user will be asked."""
 
 async def review(context: Context, model: Model, call: Call, flagged_for: str) -> tuple[Opinion, str]:
     """Each call is reviewed once, however often it is gated."""
-    open_calls = {now.call.id for now in context.state.open_calls}
-    reviews = {id: each for id, each in context.state.saved.get(_TOPIC, {}).items() if id in open_calls}
+    reviews = {id: each for id, each in context.state.saved.get(_TOPIC, {}).items() if context.state.is_open(id)}
     if call.id not in reviews:
         reviews[call.id] = await _consult(context, model, call, flagged_for)
         await context.save(_TOPIC, reviews)

@@ -17,7 +17,7 @@ from lodger.core.fold import fold
 from lodger.core.state import State
 
 _EVENT_VERSION = 1
-_SNAPSHOT_VERSION = 2  # raise it when `State` or `fold` changes: older snapshots are then ignored
+_SNAPSHOT_VERSION = 3  # raise it when `State` or `fold` changes: older snapshots are then ignored
 _LARGE_BYTES = 16_384
 _Parts = tuple[Content | Reasoning | Call, ...]
 

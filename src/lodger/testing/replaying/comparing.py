@@ -36,9 +36,9 @@ class Comparer:
         return clip("\n".join(lines), _MAX_DIFF_CHARACTERS)
 
 
-def position(call_id: str) -> int:
-    """In its reply. The rest of an id differs from run to run."""
-    return int(call_id.rpartition("_")[2])
+def position(call_id: str) -> list[int]:
+    """In its reply, and then in each call around it. The rest of an id differs from run to run."""
+    return [int(each) for each in re.findall(r"(?<=[_.])\d+", call_id)]
 
 
 def briefing(system: str, tools: Sequence[ToolSpec]) -> str:
@@ -51,7 +51,7 @@ def conduct(events: Iterable[Event], *, with_questions: bool) -> list[str]:
     lines: list[str] = []
     deeds = (deed for event in events for deed in _deeds(event, with_questions))
     for _, run in groupby(deeds, lambda deed: not deed[0]):
-        ordered = sorted(run, key=lambda deed: position(deed[0]) if deed[0] else 0)
+        ordered = sorted(run, key=lambda deed: position(deed[0]) if deed[0] else [])
         lines += (line for _, line in dict.fromkeys(ordered))  # a call that waited is started twice
     return lines
 
