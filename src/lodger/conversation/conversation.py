@@ -65,7 +65,9 @@ class Conversation:
 
     async def execute(self, line: str, on_event: Listener | None = None) -> Outcome | None:
         """Runs a slash command and carries out a `Switch` or `Configure`. The rest is for the surface to do."""
-        outcome = await self.session.command(line, on_event=on_event)
+        return await self.carry_out(await self.session.command(line, on_event=on_event), on_event)
+
+    async def carry_out(self, outcome: Outcome | None, on_event: Listener | None = None) -> Outcome | None:
         if isinstance(outcome, Switch):
             await self._switch(outcome.session_id)
             return Switch(self.session.id, outcome.draft, outcome.text)

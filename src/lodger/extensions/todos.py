@@ -13,7 +13,7 @@ from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 from lodger.runtime.tools import Tool
 
-_TOPIC = "todos.list"
+TOPIC = "todos.list"
 _LINES = {"open": "- [ ] {}", "doing": "- [ ] {} (doing)", "done": "- [x] {}"}
 
 
@@ -33,7 +33,7 @@ class Todos(Extension):
 
     async def todo(self, context: Context, items: Annotated[list[Todo], Meta(max_length=50)]) -> ToolResult:
         """Replace your to-do list, which the user sees. For work of several steps: update it as each is done."""
-        await context.save(_TOPIC, items)
+        await context.save(TOPIC, items)
         done = sum(item.status == "done" for item in items)
         return ToolResult.of(f"{done} of {len(items)} done.", details={"display": _markdown(items)})
 
@@ -50,7 +50,7 @@ class Todos(Extension):
 
 
 def _items(state: State) -> list[Todo]:
-    return msgspec.convert(state.saved.get(_TOPIC, ()), list[Todo])
+    return msgspec.convert(state.saved.get(TOPIC, ()), list[Todo])
 
 
 def _markdown(items: Sequence[Todo]) -> str:
