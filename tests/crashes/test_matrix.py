@@ -14,6 +14,7 @@ import pytest
 from support.checks import assert_each_call_has_one_result, of
 from support.delegation import SCRIPTS, Delegation
 from support.errand import ASK, STEER, Errand
+from support.scripted import EFFECTS, Scripted
 
 from lodger import Answered, Asked, Compacted, Input, ToolResult, ToolStarted
 
@@ -66,9 +67,23 @@ async def finish_delegating_and_check(folder):
         assert runs <= 1 if "outcome is unknown" in result.text else runs == 1
 
 
+async def finish_script_and_check(folder):
+    errand = Scripted(folder)
+    assert (await errand.run()).output == "Finished."
+    events, effects = await errand.session.events(), Counter(errand.effects)
+    await errand.agent.close()
+    assert_each_call_has_one_result(events)
+    assert len(of(Asked, events)) == len(of(Answered, events)) == 1
+    *inner, script = of(ToolResult, events)
+    assert [each.name for each in inner] == ["note", "look", "note", "pay", "note"] and not script.is_error
+    for effect, line in zip(EFFECTS, script.text.splitlines(), strict=True):
+        assert effects[effect] <= 1 if "outcome is unknown" in line else effects[effect] == 1
+
+
 @pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize(
-    ("program", "finish"), [("errand", finish_and_check), ("delegation", finish_delegating_and_check)]
+    ("program", "finish"),
+    [("errand", finish_and_check), ("delegation", finish_delegating_and_check), ("scripted", finish_script_and_check)],
 )
 async def test_a_kill_at_every_point(tmp_path, share, program, finish):
     for point in count(1 + share, SHARES):
@@ -78,7 +93,7 @@ async def test_a_kill_at_every_point(tmp_path, share, program, finish):
         await finish(folder)
         if process.returncode == 0:
             break
-    assert point > 80
+    assert point > (40 if program == "scripted" else 80)
 
 
 @pytest.mark.parametrize("seed", range(8))

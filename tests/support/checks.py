@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from lodger import Reply, ToolResult
+from lodger import Reply, ToolResult, ToolStarted
 
 
 def assert_valid(prompt):
@@ -25,7 +25,9 @@ def assert_valid(prompt):
 
 def assert_each_call_has_one_result(events):
     calls = Counter(call.id for reply in of(Reply, events) for call in reply.calls)
-    assert Counter(result.call_id for result in of(ToolResult, events)) == calls
+    assert Counter(result.call_id for result in of(ToolResult, events) if "." not in result.call_id) == calls
+    nested = Counter(result.call_id for result in of(ToolResult, events) if "." in result.call_id)
+    assert {each.call.id for each in of(ToolStarted, events)} <= {*calls, *nested} and set(nested.values()) <= {1}
     assert set(calls.values()) <= {1}
 
 

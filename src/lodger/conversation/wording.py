@@ -7,6 +7,8 @@ from lodger.core.codec import to_json
 from lodger.core.content import Call
 from lodger.core.events import Asked
 
+_TELLING = ("command", "pattern", "path", "prompt", "plan", "url", "query", "code")
+
 
 def headline(call: Call) -> str:
     """The tool's name and the argument that says most."""
@@ -14,16 +16,13 @@ def headline(call: Call) -> str:
         return " ".join([call.name, *re.findall(r"(?m)^\*\*\* \w+ File: (.*)", str(call.arguments.get("input")))])
     if call.name == "task" and call.arguments.get("wait"):
         return "task (waiting for the background)"
-    main = next(
-        (call.arguments[name] for name in ("command", "pattern", "path", "prompt", "plan") if name in call.arguments),
-        None,
-    )
+    main = next((call.arguments[name] for name in _TELLING if name in call.arguments), None)
     return f"{call.name} {main if isinstance(main, str) else to_json(call.arguments).decode()}"
 
 
 def in_full(call: Call) -> str:
     """Everything that an approval would allow."""
-    is_all_said = call.arguments.keys() in ({"command"}, {"path"})
+    is_all_said = call.arguments.keys() in ({"command"}, {"path"}, {"url"})
     return headline(call) if is_all_said else f"{call.name} {to_json(call.arguments).decode()}"
 
 

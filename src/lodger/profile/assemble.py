@@ -14,6 +14,7 @@ from lodger.agent import Agent
 from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
 from lodger.core.masking import secret_variables
+from lodger.extensions import scripts
 from lodger.extensions.authoring import Authoring
 from lodger.extensions.checkpoints import Checkpoints
 from lodger.extensions.coding import Coding
@@ -186,6 +187,7 @@ class Profile:
             self.recall(),
             Questions(),
             Authoring(self.home / "extensions"),
+            *([scripts.Scripts(**to_builtins(self.settings.scripts))] if scripts.is_installed() else []),
             *reach(self),
             *pacing(self.settings, self.model, max_steps, max_cost),
             *follow_through(self.settings, self.model, is_unattended, learns),
@@ -213,7 +215,7 @@ class Profile:
             raise UsageError("permissions.reviewer is true, so name a side_model too.")
         reviewer = self.model(name) if name else None
         deny = [*rules.deny, "outside"] if self.is_visitors else rules.deny  # no wall would hold there
-        return Permissions(deny=deny, ask=rules.ask, allow=rules.allow, reviewer=reviewer)
+        return Permissions(deny=deny, ask=rules.ask, allow=rules.allow, reviewer=reviewer, after_outside=rules.after_outside)
 
     def memory(self) -> Memory:
         return Memory(self.home / "memory", hold=self.settings.learning.hold, **to_builtins(self.settings.memory))

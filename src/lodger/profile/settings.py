@@ -87,11 +87,18 @@ class GoalSettings(Struct, frozen=True, forbid_unknown_fields=True):
     judge: str | None = None
 
 
+class ScriptSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    seconds: Annotated[float, Meta(gt=0, le=3_600)] | None = None
+    memory_mb: Annotated[int, Meta(gt=0, le=65_536)] | None = None
+    calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None
+
+
 class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     deny: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     reviewer: str | bool = False  # true is the side model
+    after_outside: Literal["ask", "allow"] = "ask"
     unattended: Literal["pause", "deny"] = "pause"
     expire_after: Annotated[float, Meta(gt=0, lt=1e9)] | None = None
 
@@ -127,6 +134,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sandbox: SandboxSettings = SandboxSettings()
     environments: dict[str, EnvironmentSettings] = {}
     hooks: HookSettings = HookSettings()
+    scripts: ScriptSettings = ScriptSettings()
     mcp: dict[str, McpSettings] = {}
     web: WebSettings = WebSettings()
     browser: BrowserSettings = BrowserSettings()

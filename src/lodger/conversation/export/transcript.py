@@ -11,6 +11,7 @@ from lodger.core import events as logged
 from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Media, Reasoning, Text, Usage
 from lodger.core.events import Event, ToolResult
+from lodger.core.state import is_nested
 from lodger.core.text import dollars, one_line
 from lodger.core.tree import path_to
 from lodger.stores import SessionInfo
@@ -120,6 +121,8 @@ def _blocks(event: Event) -> Iterator[Block | Call]:
             yield Prompt("User" if event.author == "user" else event.author, when(event.time), event.parts)
         case logged.Reply():
             yield from _reply(event)
+        case ToolResult() if is_nested(event.call_id):
+            yield Call(event.name, id=event.call_id)
         case logged.Compacted():
             yield Aside("Summary of the conversation so far", event.summary)
         case logged.Asked(via=""):

@@ -34,8 +34,8 @@ def recall(context: Context, hook: Hook, call: Call) -> Answer | None:
 
 async def remember(context: Context, hook: Hook, call: Call, answer: Answer) -> None:
     """The answers about finished calls are dropped."""
-    before, open_ids = _answers(context), {now.call.id for now in context.state.open_calls}
-    kept = {id: answers for id, answers in before.items() if id in open_ids}
+    before = _answers(context)
+    kept = {id: answers for id, answers in before.items() if context.state.is_open(id)}
     kept[call.id] = before.get(call.id, {}) | {_digest(hook, call): msgspec.to_builtins(answer)}
     await context.save(_ANSWERS, kept)
 

@@ -11,6 +11,7 @@ from lodger.core import events as logged
 from lodger.core.content import Call, Text, ToolSpec
 from lodger.core.errors import UsageError
 from lodger.core.events import Event
+from lodger.core.state import is_nested
 from lodger.core.text import clip
 
 _DATE = r"(?<=The date, when this was written: )[^.\n]*"
@@ -46,10 +47,13 @@ def briefing(system: str, tools: Sequence[ToolSpec]) -> str:
     return "\n".join([system, *specs])
 
 
-def conduct(events: Iterable[Event], *, with_questions: bool) -> list[str]:
-    """Calls that run together finish in any order, so each run of lines on calls is put in the calls' order."""
+def conduct(events: Iterable[Event], *, within_tools: bool) -> list[str]:
+    """Calls that run together finish in any order, so each run of lines on calls is put in the calls' order.
+
+    within_tools: with the questions and the calls of the tools themselves.
+    """
     lines: list[str] = []
-    deeds = (deed for event in events for deed in _deeds(event, with_questions))
+    deeds = (deed for event in events for deed in _deeds(event, within_tools) if within_tools or not is_nested(deed[0]))
     for _, run in groupby(deeds, lambda deed: not deed[0]):
         ordered = sorted(run, key=lambda deed: position(deed[0]) if deed[0] else [])
         lines += (line for _, line in dict.fromkeys(ordered))  # a call that waited is started twice

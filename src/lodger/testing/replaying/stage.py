@@ -49,7 +49,7 @@ class Stage:
     def compare(self, *, asks_model: bool = False) -> None:
         if self._departure:
             raise self._departure
-        recorded, now = (conduct(each, with_questions=self._run_tools) for each in (self.scene.events, self._seen))
+        recorded, now = (conduct(each, within_tools=self._run_tools) for each in (self.scene.events, self._seen))
         if self.scene.was_interrupted:  # how far it had got was a matter of timing
             recorded, now = [], []
         recorded, now = recorded + [_ASKS] * bool(self.scene.answer), now + [_ASKS] * asks_model
@@ -74,7 +74,7 @@ class Stage:
         if not isinstance(start, logged.ToolStarted):
             if self.scene.was_interrupted:
                 return ToolResult.of("The recording has no result.", is_error=True)
-            recorded = "\n".join(conduct(self.scene.events, with_questions=True))
+            recorded = "\n".join(conduct(self.scene.events, within_tools=True))
             self._depart(f"It would run {spelt(call)}, which did not run then. It was stopped. Recorded:\n{recorded}")
         if diff := self._comparer.diff(spelt(start.call), spelt(call)):
             self._depart(f"It would run a call with other arguments, and was stopped.\n{diff}")
