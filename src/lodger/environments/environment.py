@@ -45,6 +45,7 @@ class Boundary(Struct, frozen=True):
     hidden: tuple[str, ...] = ()
     read_only: tuple[str, ...] = ()
     denied_domains: tuple[str, ...] = ()
+    may_send: Callable[[str], bool] | None = None  # whether a host that is allowed may be reached at this moment
     is_read_only: bool = False  # commands may write to `tmp/` alone
     context: Callable[[], SessionContext] | None = None  # gives the session as it is at that moment
     lent: Callable[[], tuple[str, ...]] = tuple  # gives folders of this machine to read, even in one that is hidden
@@ -63,6 +64,7 @@ class Containment(Struct, frozen=True):
     enforced: tuple[str, ...]
     gaps: tuple[str, ...]
     is_read_only: bool = False  # its boundary asks for that, and it holds commands to it
+    holds_network: bool = False  # commands reach no host but what the boundary lets them
 
 
 class Process(ABC):

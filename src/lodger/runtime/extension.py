@@ -52,6 +52,7 @@ class Need(Struct, frozen=True):
     exact: bool = False  # only a rule that spells it out, with no `*`, allows it
     grant: str | None = None  # the rule that a lasting approval adds, if not `kind(subject)`. "" offers none
     folders: tuple[str, str] | None = None  # if the subject is a path: where `.` and `~` are in a rule
+    lasts_turn: bool = False  # any approval of it holds until the turn ends
 
 
 class ModelRequest(Struct, frozen=True):

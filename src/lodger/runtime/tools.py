@@ -75,6 +75,7 @@ class Options(TypedDict, total=False):
     needs: Needs
     stand_in: StandIn
     parallel: bool
+    outward: bool
     when_read_only: Literal["also", "only"]
 
 
@@ -101,6 +102,8 @@ class Tool:
         self.stand_in = options.get("stand_in")
         self.parallel = options.get("parallel", False)
         self.when_read_only = options.get("when_read_only", "also" if self.read_only else None)
+        is_declared = self.when_read_only or self.paths or self.needs or self.stand_in
+        self.outward = options.get("outward", not is_declared)
         self.set_name = ""
         if not re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", self.name):
             raise UsageError(f"{self.name!r} can't name a tool. Give name= up to 64 letters, digits, '_' or '-'.")
@@ -190,6 +193,8 @@ def tool(function: Function | None = None, /, **options: Unpack[Options]) -> Too
     parallel: calls of it may run beside each other, whatever they change.
     when_read_only: in a read-only session it is "also" on offer, since it keeps to that itself, or "only" there.
     repeatable: if a crash interrupts it, it is safe to run again.
+    outward: it may send or act beyond this machine, so it asks once the session has read outside content.
+        A tool is taken to, unless it is read-only or gives its paths or needs.
     paths: gives the files that a call's arguments touch, so that writes to different files run together.
     needs: gives what a call would do, from the context and the parsed arguments, for `Permissions` to judge.
     """

@@ -78,9 +78,8 @@ class Contained(Remote):
             *(gap for holds, _, gap in claims if not holds),
             *([f"whatever these arguments allow: {' '.join(self._arguments)}"] if self._arguments else []),
         ]
-        return Containment(
-            self._kind, tuple(enforced), tuple(gaps), bool(self._boundary and self._boundary.is_read_only)
-        )
+        is_read_only = bool(self._boundary and self._boundary.is_read_only)
+        return Containment(self._kind, tuple(enforced), tuple(gaps), is_read_only, holds_network=not self._network)
 
     def may_write(self, path: str) -> bool:
         """What lies outside the project is the container's own."""

@@ -35,6 +35,7 @@ class Confined(Local):
         self.warning = None if best or settings.required else kinds.NONE_HERE
         self._settings = settings
         self._denied_domains = boundary.denied_domains
+        self._may_send = boundary.may_send
         self._bounds = Bounds(boundary, settings.allow_writes, has_own_tmp=best is bubblewrap)
         self._running: Running | None = None
         self._starting = asyncio.Lock()
@@ -48,7 +49,7 @@ class Confined(Local):
 
     async def containment(self) -> Containment | None:
         running = self._running or await self._ready()
-        return replace(running.kind.containment(), is_read_only=self._bounds.is_read_only) if running else None
+        return running and replace(running.kind.containment(), is_read_only=self._bounds.is_read_only, holds_network=True)
 
     def outside(self) -> Environment | None:
         return None if self.warning else _Outside()
@@ -76,6 +77,9 @@ class Confined(Local):
         is_denied = any(covers_host(pattern, host, port) for pattern in self._denied_domains)
         return not is_denied and any(covers_host(pattern, host, port) for pattern in allowed)
 
+    def _permits_now(self, host: str, port: int, granted: Sequence[str]) -> bool:
+        return self._permits(host, port, granted) and (self._may_send is None or self._may_send(host))
+
     async def _ready(self) -> Running | None:
         """None if there is no sandbox to be had, and none is required."""
         async with self._starting:
@@ -95,7 +99,7 @@ class Confined(Local):
         failures = []
         for kind in [self._running.kind] if self._running else kinds.available(self._settings.kind):
             self._bounds.has_own_tmp = kind is bubblewrap
-            running = Running(kind, self._settings, self._bounds, self._permits)
+            running = Running(kind, self._settings, self._bounds, self._permits_now)
             try:
                 await running.start()
             except OSError as error:

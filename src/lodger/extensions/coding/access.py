@@ -1,5 +1,6 @@
 """What the coding tools' calls need, for `Permissions` to rule on."""
 
+import re
 import shlex
 from typing import Any
 
@@ -10,7 +11,9 @@ from lodger.environments.environment import Environment, is_within
 from lodger.environments.sandbox import checked_domain
 from lodger.extensions.coding.place import Place, explained
 from lodger.extensions.coding.workspace import Workspace
+from lodger.extensions.permissions import Permissions, is_wary
 from lodger.extensions.permissions.needs import Site, command_needs
+from lodger.extensions.permissions.outward import through_tool, to_site
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, Need
 from lodger.runtime.tools import ToolError
@@ -67,7 +70,16 @@ class Access:
             return [Need("bash", default=Deny(str(problem)))]
         site = await self._workspace.site(context)
         needs = await script_needs(arguments["command"], site, environment, leaving, domains)
-        return await self._in_project(context, needs)
+        return await self._in_project(context, needs + await _sending(arguments["command"], site, environment, needs))
+
+    async def open_network(self, context: Context, named: list[str]) -> tuple[str, ...]:
+        """The domains of a command that is about to start. Those that it names have passed the gate."""
+        permissions, stay = context.find(Permissions) or Permissions(), self._workspace.stay(context)
+        if is_wary(context):
+            stay.recipients = ["*"] if context.auto_approve else await permissions.allowed_recipients(context)
+        if stay.recipients is not None:  # it is never lifted, as what a wary subagent began may still be running
+            stay.recipients += map(_without_port, named)
+        return (*named, *await permissions.allowed_domains(context))
 
     async def started(self, context: Context) -> Environment:
         """Only starting it shows whether the sandbox works, and what is asked depends on that."""
@@ -136,3 +148,18 @@ async def script_needs(
             ask = Ask(f"It would reach {shlex.quote(need.subject)}, which is a new domain.", firm=True)
             needs[number] = replace(need, default=ask)
     return needs
+
+
+async def _sending(script: str, site: Site, environment: Environment, needs: list[Need]) -> list[Need]:
+    """Where nothing holds the network, any command but the plainest could send anything anywhere."""
+    # A domain that is new is a firm question already.
+    sends = [to_site(_without_port(need.subject), firm=False) for need in needs if need.kind == "domain"]
+    doubtful = [step.text for step in site.steps(script) if not step.only_looks]
+    if any(need.kind == "outside" for need in needs):
+        return [*sends, *map(through_tool, doubtful)]
+    containment = await environment.containment()
+    return [*sends, through_tool("bash")] if doubtful and not (containment and containment.holds_network) else sends
+
+
+def _without_port(host: str) -> str:
+    return re.sub(r":\d+$", "", host)

@@ -24,7 +24,6 @@ from lodger.extensions.coding.limits import Limits
 from lodger.extensions.coding.output import Output
 from lodger.extensions.coding.place import explained
 from lodger.extensions.coding.workspace import Workspace
-from lodger.extensions.permissions import Permissions
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, Need
 from lodger.runtime.tools import ToolError, ToolSet, tool
@@ -157,7 +156,10 @@ class Shell:
         if job is None:
             return []
         needs = await self._access.to_run(context, {"command": arguments["text"]})
-        needs = [replace(each, default=None) if isinstance(each.default, Ask) else each for each in needs]
+        needs = [
+            replace(each, default=None) if isinstance(each.default, Ask) and each.kind != "send" else each
+            for each in needs
+        ]
         if await job.environment.containment() is None:
             has_left = job.environment is not self._workspace.stay(context).own
             ask = Ask("Input can make a running command do anything that you can.", firm=has_left)
@@ -183,9 +185,8 @@ class Shell:
         steps = (await self._workspace.site(context)).steps(script)
         named = [host for step in steps for host in step.hosts]
         reads_outside = bool(domains or named) or any(step.text.startswith(("gh ", "glab ")) for step in steps)
-        if environment.outside():  # every host that the call names has passed the gate
-            allowed = await (context.find(Permissions) or Permissions()).allowed_domains(context)
-            domains = (*domains, *(host for host in named if "*" not in host), *allowed)
+        if environment.outside():
+            domains = await self._access.open_network(context, [*domains, *(host for host in named if "*" not in host)])
         folder = (await self._workspace.desk(context)).folder
         command = Command(mend(script), folder, _UNATTENDED, context.secrets, takes_input, domains)
         output = partial(Output, self._limits.within(context.model), stay.spills)

@@ -9,11 +9,13 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from lodger.core.errors import LodgerError
+from lodger.core.globs import covers_host
 from lodger.environments.environment import Boundary, Environment
 from lodger.environments.local import Local
 from lodger.environments.mounts import Mount, Mounts
 from lodger.environments.scratch import Scratch
 from lodger.extensions.coding.output import Spills
+from lodger.extensions.permissions import is_wary
 from lodger.extensions.permissions.needs import Site
 from lodger.runtime.context import Context
 
@@ -26,8 +28,9 @@ def scratch_of(context: Context) -> Scratch:
 class Stay:
     def __init__(self, shared: Environment, scratch: Scratch, boundary: Boundary, context: Context) -> None:
         self.context = context  # the owner's latest, since each run has another
-        self.boundary = replace(boundary, context=lambda: self.context)
+        self.boundary = replace(boundary, context=lambda: self.context, may_send=self._may_send)
         self.own = self._view = shared.for_session(self.boundary)
+        self.recipients: list[str] | None = None  # all that commands may reach, once one has run after outside content
         self.site: Site | None = None
         self.spills = Spills(self._output_folder)
         self.warned_of: str | None = None
@@ -74,6 +77,11 @@ class Stay:
             return ""
         self._scratch.make()
         return self.boundary.drafts
+
+    def _may_send(self, host: str) -> bool:
+        if self.recipients is None:
+            return not is_wary(self.context)
+        return any(covers_host(pattern, host) for pattern in self.recipients)
 
     def _output_folder(self) -> str:
         """From now on the session can read it, wherever its environment is."""

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import decode, encoding_of, mend
 from lodger.environments import local_files
+from lodger.extensions.permissions import is_wary
 from lodger.runtime.context import Context
 from lodger.runtime.threads import in_thread
 
@@ -59,7 +60,7 @@ class Shelf:
 
         What is learnt after reading outside content is held in any case, since that may have dictated it.
         """
-        is_held = hold or context.state.has_read_outside
+        is_held = hold or is_wary(context)
         origin = (await context.info()).parent
         record = partial(self.change_now, origin or context.session_id, context.mask(summary), hold=is_held)
         return await in_thread(partial(record, lambda: context.mask(dict(edit()))))

@@ -20,7 +20,7 @@ from lodger.runtime.commands import Command, Invocation
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 from lodger.runtime.threads import in_thread
-from lodger.runtime.tools import Tool, ToolError, ToolSet
+from lodger.runtime.tools import ToolError, ToolSet, tool
 
 _HEADINGS = {"user": "What you remember about the user", "notes": "Your notes on this work"}
 _HELD = "These changes wait for the user's consent. They may be wrong, so don't act on them, and don't make them again:"
@@ -44,8 +44,8 @@ class Memory(Extension):
         self.shelf = Shelf(Path(folder).expanduser().absolute())
         self._hold = hold
         self._limits = {"user": user_limit, "notes": notes_limit}
-        reading = (Tool(each, read_only=True, repeatable=True) for each in (self.search_pages, self.read_page))
-        self.tools = [Tool(self.memory), ToolSet("pages", [*reading, self.write_page], "your longer notes")]
+        longer = ToolSet("pages", [self.search_pages, self.read_page, self.write_page], "your longer notes")
+        self.tools = [self.memory, longer]
         self.tool_set = ToolSet("memory", [self.memory, self.search_pages, self.read_page, self.write_page])
         self.commands = [Command(self._memory)]
 
@@ -70,6 +70,7 @@ class Memory(Extension):
         lines = "".join(f"\n- {change.summary}" for change in held[-_MAX_HELD_SHOWN:])
         return "\n\n".join(filter(None, [await self.prompt(context), lines and _HELD + lines]))
 
+    @tool(outward=False)
     async def memory(
         self,
         context: Context,
@@ -85,16 +86,19 @@ class Memory(Extension):
         edit = partial(edited, action=action, text=text, old_text=old_text, limit=limit)
         return await self._change(context, f"{verb}: {one_line(text or old_text, 200)}", path, edit, text)
 
+    @tool(read_only=True, repeatable=True)
     async def search_pages(self, context: Context, query: str = "") -> str:
         """Search your longer notes on this work, or list them."""
         return await in_thread(partial(pages.search, self.shelf, await self._pages(context), query))
 
+    @tool(read_only=True, repeatable=True)
     async def read_page(self, context: Context, name: PageName) -> str:
         """Read a page of your notes."""
         if (text := self.shelf.read(f"{await self._pages(context)}{name}.md")) is None:
             raise ToolError(f"There is no page {name}.")
         return text
 
+    @tool(outward=False)
     async def write_page(self, context: Context, name: PageName, text: Annotated[str, Meta(max_length=50_000)]) -> str:
         """Keep a note that is too long for memory, or replace one. Empty text removes it."""
         path, summary = f"{await self._pages(context)}{name}.md", f"{'Wrote' if text else 'Removed'} the page {name}"

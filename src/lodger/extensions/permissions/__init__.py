@@ -1,6 +1,7 @@
 """One policy for every call. A tool says what a call needs, and each need is ruled on by itself."""
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ class Permissions(Extension):
     """Rules such as `bash(git push*)`. In order, these decide: `deny`, what a person granted, `ask`, `allow`.
 
     reviewer: a model that may approve or deny a flagged command in the person's place.
+    after_outside: whether sending, scheduling and learning ask a person once a session has read outside content.
     """
 
     binds_subagents = True
@@ -40,11 +42,15 @@ class Permissions(Extension):
         ask: Iterable[str] = (),
         allow: Iterable[str] = (),
         reviewer: Model | None = None,
+        after_outside: Literal["ask", "allow"] = "ask",
     ) -> None:
+        if after_outside not in ("ask", "allow"):
+            raise UsageError(f'after_outside is "ask" or "allow", not {after_outside!r}.')
         if not isinstance(reviewer, Model | None):
             raise UsageError(f"The reviewer must be a lodger.models.Model, not {reviewer!r}.")
         self._deny, self._ask, self._allow = parse_rules(deny), parse_rules(ask), parse_rules(allow)
         self._reviewer = reviewer
+        self.heeds_outside = after_outside == "ask"
         self.models = [reviewer] if reviewer else []
 
     def on_tools(self, tools: Mapping[str, Tool]) -> None:
@@ -62,10 +68,12 @@ class Permissions(Extension):
     async def gate(self, context: Context, call: Call) -> Ask | Deny | None:
         assert context.tool
         needs = await needs_of(context.tool, context, call.arguments)
+        if not (context.has_read_outside and self.heeds_outside):
+            needs = [replace(need, default=None) if need.kind == "send" else need for need in needs]
         rulings = [self.rule_on(call.name, need) for need in needs]
         if any(isinstance(each.verdict, Ask) for each in rulings):  # only then is the store worth a visit
-            grants = await _grants(context)
-            rulings = [self.rule_on(call.name, need, grants) for need in needs]
+            grants, for_now = await _grants(context), _approved_in_turn(context)
+            rulings = [self.rule_on(call.name, need, grants + for_now * need.lasts_turn) for need in needs]
         verdict = verdict_of(rulings)
         if isinstance(verdict, Ask) and self._reviewer and all(map(_is_reviewable, rulings)):
             return await _reviewed(context, self._reviewer, call, verdict)
@@ -99,8 +107,21 @@ class Permissions(Extension):
         return [path for rule in rules for path in rule.paths(site.folder, site.home)]
 
     async def allowed_domains(self, context: Context) -> list[str]:
-        granted = [each[len("domain(") : -1] for each in await _grants(context) if each.startswith("domain(")]
-        return [*granted, *(rule.pattern or "*" for rule in self._allow if rule.name == "domain")]
+        return self._allowed("domain", await _grants(context))
+
+    async def allowed_recipients(self, context: Context) -> list[str]:
+        """Patterns for what may be sent to, even after outside content."""
+        return self._allowed("send", await _grants(context) + _approved_in_turn(context))
+
+    def _allowed(self, kind: str, grants: list[str]) -> list[str]:
+        granted = [each[len(kind) + 1 : -1] for each in grants if each.startswith(f"{kind}(") and "*" not in each]
+        return [*granted, *(rule.pattern or "*" for rule in self._allow if rule.name == kind)]
+
+
+def is_wary(context: Context) -> bool:
+    """Whether the session has read outside content, and that is to make a difference."""
+    policies = context.find_all(Permissions)
+    return context.has_read_outside and (not policies or any(each.heeds_outside for each in policies))
 
 
 def verdict_of(rulings: list[Ruling]) -> Ask | Deny | None:
@@ -118,6 +139,10 @@ async def _grants(context: Context) -> list[str]:
         *context.state.grants,
         *await (await Grants.of_session(context.store, context.session_id)).rules(),
     ]
+
+
+def _approved_in_turn(context: Context) -> list[str]:
+    return [*context.state.turn.approved, *(_approved_in_turn(context.parent) if context.parent else ())]
 
 
 def _is_reviewable(ruling: Ruling) -> bool:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lodger.environments.environment import is_temporary, is_within
 from lodger.environments.ignoring import lies_ignored
+from lodger.extensions.permissions.outward import through_tool
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, Need
 from lodger.runtime.threads import resolved
@@ -64,7 +65,7 @@ async def needs_of(tool: Tool, context: Context, arguments: dict[str, Any]) -> l
         needs = await _guessed_needs(tool, arguments)
     if tool.approval:
         needs.append(Need(tool.name, default=Ask(f"{tool.name} needs approval.")))
-    return needs or [Need(tool.name)]
+    return (needs or [Need(tool.name)]) + [through_tool(tool.name)] * tool.outward
 
 
 def command_needs(script: str, site: Site, *, leaving: bool = False) -> list[Need]:

@@ -22,6 +22,7 @@ class Git:
         if self._command.program == "push" and self._is_forced():  # so that a rule needs only one of the ways to say it
             self.spellings += [["git", "push", option, *self._command.operands] for option in ("--force", "-f")]
         self.is_inert = not self._has_options and self._command.program in _INERT
+        self.only_looks = not self._has_options and self._command.program in ("status", "diff", "log", "show")
 
     def needs_outside(self) -> bool:
         command = self._command

@@ -17,6 +17,7 @@ _MAX_STEPS = 2_000
 _MAX_DEPTH = 16
 _OPENS_NOTHING = ("echo", "printf", "true", "false", "pwd", "sleep", "export", "set")
 _INERT = (*_OPENS_NOTHING[:-2], "cd", "head", "tail", "cat", "grep")
+_LOOKS = ("echo", "true", "pwd", "cd", "ls", "head", "tail", "cat", "grep", "wc", "diff", "stat")
 _ONLY_NAMES = {"check-ignore", "ls-files", "status"}
 _UNREADABLE = Risk("What it would run can't be told from its text.")
 _DOWNLOADED = Risk("It runs what it downloads, unseen.")
@@ -97,6 +98,7 @@ class Reader:
             hosts=tuple(dict.fromkeys(hosts_of(words))),
             needs_outside=git.needs_outside() if git else command.program in ("gh", "glab"),
             is_inert=is_bare and (git.is_inert if git else command.program in _INERT),
+            only_looks=is_bare and not simple.reads and (git.only_looks if git else command.program in _LOOKS),
         )
 
 

@@ -27,6 +27,7 @@ class Step(Struct, frozen=True):
     hosts: tuple[str, ...] = ()
     needs_outside: bool = False  # it can't work in a sandbox
     is_inert: bool = False  # it may come along when another step leaves the sandbox
+    only_looks: bool = False  # it reads files here, and can reach no other machine
 
 
 def worst(risks: Iterable[Risk | None]) -> Risk | None:

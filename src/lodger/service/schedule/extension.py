@@ -29,7 +29,11 @@ class Scheduling(Extension):
     def __init__(self, config: Config, seat: Seat) -> None:
         self._config = config
         self._jobs = Jobs(config.store, seat.scope)
-        tools = [Tool(self.add_job, needs=self._needs), Tool(self.list_jobs, read_only=True), Tool(self.change_job)]
+        tools = [  # a job acts later and unwatched, so it must not be something that a web page asked for
+            Tool(self.add_job, needs=self._needs, outward=True),
+            Tool(self.list_jobs, read_only=True),
+            Tool(self.change_job, outward=True),
+        ]
         self.tools = [ToolSet("schedule", tools, "reminders, and jobs for later or every day")]
         self.commands = [Command(self._jobs_command, name="jobs", usage="[pause|resume|run|remove ID]")]
 
@@ -68,14 +72,12 @@ class Scheduling(Extension):
         return await self._jobs.change(action, id)
 
     async def _needs(self, context: Context, arguments: dict[str, Any]) -> list[Need]:
-        """A job acts later and unwatched, so it must not be something that a web page asked for."""
         coding = context.find(Coding)
         if arguments.get("check") and not (coding and coding.environment.has_shell):
             return [Need("add_job", default=Deny("A check needs a shell, and there is none here."))]
         if check := arguments.get("check"):
             return [Need("bash", check, Ask("This job would run its check again and again."), grant="")]
-        ask = Ask("This job comes after reading outside content.") if context.state.has_read_outside else None
-        return [Need("add_job", default=ask)]
+        return [Need("add_job")]
 
     async def _jobs_command(self, invocation: Invocation) -> Table | str:
         """List your scheduled jobs, or change one."""
