@@ -1,0 +1,5 @@
+"""Searching and reading the web."""
+
+from lodger.extensions.web.extension import Web
+
+__all__ = ["Web"]
