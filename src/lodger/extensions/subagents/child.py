@@ -7,6 +7,7 @@ from msgspec import Struct
 from lodger.core.content import Usage
 from lodger.core.deltas import Delta, Notice
 from lodger.core.events import Consulted, Event, ToolResult, ToolStarted
+from lodger.core.state import State
 from lodger.core.text import clip, one_line
 from lodger.extensions.coding import Coding
 from lodger.extensions.subagents.subagent import Subagent
@@ -31,6 +32,11 @@ class Errand(Struct, frozen=True):
     agent: str
     prompt: str
     is_isolated: bool = False
+
+
+def is_suspended(state: State) -> bool:
+    """Whether a child's turn was cancelled only because its process was ending."""
+    return state.status == "cancelled" and state.saved.get(_SUSPENDED) == state.head
 
 
 class Child:
@@ -65,7 +71,7 @@ class Child:
             if _PREPARED not in state.saved:
                 await self._prepare()
             return await self.session.run(self.errand.prompt, key="task", on_event=watch)
-        if state.status == "cancelled" and state.saved.get(_SUSPENDED) == state.head:
+        if is_suspended(state):
             return await self.session.run("You were interrupted. Go on.", on_event=watch)
         is_stuck = state.turn.status == "paused" and not state.turn.is_pause_shared
         if is_stuck or not (state.turn.is_open or await self.session.queued()):

@@ -12,7 +12,7 @@ from lodger.core.events import ToolResult
 from lodger.extensions.subagents.child import Child, Errand
 from lodger.extensions.subagents.command import tasks
 from lodger.extensions.subagents.family import Family, in_background
-from lodger.extensions.subagents.subagent import BUILT_IN, Subagent, check_tools, own_tools
+from lodger.extensions.subagents.subagent import BUILT_IN, AsSubagent, Subagent, check_tools, own_tools
 from lodger.models.model import Model
 from lodger.models.providers import resolve_model
 from lodger.runtime.commands import Command
@@ -32,7 +32,7 @@ class Subagents(Extension):
     """
 
     def __init__(
-        self, *subagents: Subagent | str | Path, parallel: int = 10, depth: int = 1, per_turn: int = 50
+        self, *subagents: Subagent | AsSubagent | str | Path, parallel: int = 10, depth: int = 1, per_turn: int = 50
     ) -> None:
         if not all(isinstance(limit, int) and limit > 0 for limit in (parallel, depth, per_turn)):
             raise UsageError("parallel, depth and per_turn are whole numbers from 1 up.")
@@ -135,9 +135,11 @@ class Subagents(Extension):
             await context.save(_SPAWNED, (turn, [*ids, context.call_id]))
 
 
-def _declared(given: Subagent | str | Path) -> Subagent:
+def _declared(given: Subagent | AsSubagent | str | Path) -> Subagent:
+    if isinstance(given, AsSubagent):
+        return given.__subagent__()
     if not isinstance(given, Subagent | str | Path):
-        raise UsageError(f"Subagents takes Subagent objects or the paths of Markdown files, not {given!r:.80}.")
+        raise UsageError(f"Subagents takes Subagent objects, RemoteAgent objects or Markdown files' paths, not {given!r:.80}.")
     kind = given if isinstance(given, Subagent) else Subagent.load(given)
     return replace(kind, model=resolve_model(kind.model)) if isinstance(kind.model, str) else kind
 

@@ -85,6 +85,13 @@ class Subagent(Struct, frozen=True):
             raise UsageError(f"{file}: {error}") from error
 
 
+@runtime_checkable
+class AsSubagent(Protocol):
+    """What can stand among the subagents, as a `RemoteAgent` does."""
+
+    def __subagent__(self) -> Subagent: ...
+
+
 def check_tools(kind: Subagent, offered: Mapping[str, Tool]) -> None:
     for name in (each for each in kind.tools or () if isinstance(each, str)):
         if not any(is_named(tool, name) for tool in offered.values()):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 if TYPE_CHECKING:
     from lodger.extensions.subagents import Subagent
@@ -12,8 +12,34 @@ if TYPE_CHECKING:
 
 
 class RemoteAgentSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    url: str
+    description: str
+    token_env: str | None = None
+    timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 1_800
 
 
 def remote_agents(profile: Profile) -> list[Subagent]:
-    return []
+    """They act with the owner's tokens, so nobody else's session has them."""
+    if profile.is_visitors or not profile.settings.a2a:
+        return []
+    from lodger.extensions.remote_agent import RemoteAgent
+
+    agents = [
+        RemoteAgent(name, each.url, each.description, token=_token(profile, each), timeout=each.timeout)
+        for name, each in profile.settings.a2a.items()
+        if not why_hidden(profile, each)
+    ]
+    return [each.__subagent__() for each in agents]
+
+
+def why_hidden(profile: Profile, settings: RemoteAgentSettings) -> str:
+    """What it lacks, with the remedy, or nothing."""
+    from lodger.extensions.remote_agent.sdk import NEEDS_EXTRA, has_sdk
+
+    if settings.token_env and not _token(profile, settings):
+        return f"Its token is missing. Set {settings.token_env} in the home's .env."
+    return "" if has_sdk() else NEEDS_EXTRA
+
+
+def _token(profile: Profile, settings: RemoteAgentSettings) -> str | None:
+    return profile.variables.get(settings.token_env or "")

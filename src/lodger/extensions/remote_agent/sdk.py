@@ -1,0 +1,9 @@
+"""Whether the SDK is there, told without the half second that importing it takes."""
+
+from importlib.util import find_spec
+
+NEEDS_EXTRA = "A2A needs the package a2a-sdk. Install Lodger with its extra: lodger[a2a]."
+
+
+def has_sdk() -> bool:
+    return find_spec("a2a") is not None
