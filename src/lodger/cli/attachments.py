@@ -11,11 +11,12 @@ from lodger.core.content import Media
 _PATIENCE_SECONDS = 3
 
 
-def gather_prompt(arguments: list[str]) -> list[str | Media]:
+def gather_prompt(arguments: list[str], hears: bool) -> list[str | Media]:
+    """`hears` says whether the agent can transcribe a recording."""
     files = [argument for argument in arguments if _names_a_file(argument)]
     words = " ".join(argument for argument in arguments if argument not in files).strip()
     with interruptible():
-        parts = [words, *(attached(file[1:]) for file in files), _piped(is_context=bool(words))]
+        parts = [words, *(attached(file[1:], hears) for file in files), _piped(bool(words), hears)]
     return [part for part in parts if part]
 
 
@@ -24,12 +25,12 @@ def _names_a_file(argument: str) -> bool:
     return argument.startswith("@") and (len(argument.split()) == 1 or os.path.lexists(expanded(argument[1:])))
 
 
-def _piped(is_context: bool) -> str | Media:
+def _piped(is_context: bool, hears: bool) -> str | Media:
     if sys.stdin is None or sys.stdin.isatty():
         return ""
     if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
         note("Waiting for piped input. If there is none, run with </dev/null.")
-    content = content_of(sys.stdin.buffer, "The piped input")
+    content = content_of(sys.stdin.buffer, "The piped input", hears)
     if isinstance(content, Media):
         return content
     return f"<stdin>\n{content}\n</stdin>" if is_context and content.strip() else content.strip()

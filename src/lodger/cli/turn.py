@@ -61,7 +61,7 @@ async def _run(profile: Profile, options: Namespace) -> int:
         raise UsageError("--rpc takes its prompts as JSON on stdin, and has an output of its own.")
     if options.resume == "" and not is_interactive:
         raise UsageError("-r needs an ID here. See: lodger sessions list")
-    prompt = [] if options.rpc else gather_prompt(options.prompt)
+    prompt = [] if options.rpc else gather_prompt(options.prompt, hears=bool(profile.settings.voice.listen))
     earlier = await _earlier_session(profile, options)
     if not (prompt or earlier or is_interactive or options.rpc):
         raise UsageError('Say what to do, as in: lodger -p "Explain this project."')

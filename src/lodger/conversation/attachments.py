@@ -15,14 +15,16 @@ from lodger.runtime.inputs import MAX_INPUT_BYTES
 
 _MAX_MENTIONED_TEXT = 100_000
 _MAX_MENTIONS = 20
+_RECORDINGS = ".ogg", ".oga", ".opus", ".wav", ".flac", ".mp3", ".aac", ".m4a", ".mp4", ".webm", ".amr"
 # A terminal quotes or escapes the path of a file that is dropped on it.
 _WORD = r"""(?<!\S)(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\])+))"""
 
 
-def with_mentions(text: str, typed: str, folder: Path, never: Container[Path]) -> list[str | Media]:
+def with_mentions(text: str, typed: str, folder: Path, never: Container[Path], hears: bool) -> list[str | Media]:
     """A message, and the files that its `typed` part names: any with an @, and images without.
 
     A name that is no file is just a word. A file that is large, or not text, is left for the model to open.
+    So is a recording, unless the agent `hears`.
     """
     parts: dict[str, str | Media] = {}
     for at, double, single, bare in re.findall(_WORD, typed):
@@ -31,30 +33,36 @@ def with_mentions(text: str, typed: str, folder: Path, never: Container[Path]) -
         file = folder / expanded(name)
         if (at or is_image) and len(parts) < _MAX_MENTIONS and os.path.isfile(file):  # noqa: PTH113 - never raises
             with suppress(UsageError):
-                if (
-                    is_image or name.lower().endswith(".pdf") or file.stat().st_size <= _MAX_MENTIONED_TEXT
-                ) and file.resolve() not in never:
-                    parts[name] = attached(name, folder)
+                is_media = is_image or name.lower().endswith((".pdf", *_RECORDINGS))
+                if (is_media or file.stat().st_size <= _MAX_MENTIONED_TEXT) and file.resolve() not in never:
+                    parts[name] = attached(name, hears, folder)
     return [text, *parts.values()]
 
 
-def attached(name: str, folder: Path = Path()) -> str | Media:
+def attached(name: str, hears: bool, folder: Path = Path()) -> str | Media:
     try:
         with (folder / expanded(name)).open("rb") as stream:
-            content = content_of(stream, f"@{name}")
+            content = content_of(stream, f"@{name}", hears)
     except OSError as error:
         raise UsageError(f"@{name} can't be read: {error.strerror}.") from error
     return content if isinstance(content, Media) else f"<file path={to_json(name).decode()}>\n{content}\n</file>"
 
 
-def content_of(stream: BinaryIO, name: str) -> str | Media:
+def content_of(stream: BinaryIO, name: str, hears: bool) -> str | Media:
     data = stream.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
         raise UsageError(f"{name} is over the limit of {MAX_INPUT_BYTES:,} bytes. Name a file for Lodger to read.")
     if media := media_in(data, name.removeprefix("@")):
         return media
+    if b"\0" in data:  # which spares most prompts the import
+        from lodger.extensions.voice.formats import format_of, recording
+
+        if format_of(data) and not hears:
+            raise UsageError(f"{name} is a recording. To have it transcribed: lodger config set voice.listen whisper/base")
+        if format_of(data):
+            return recording(data, name.removeprefix("@"))
     if "\0" in (text := decode(data)):
-        raise UsageError(f"{name} is neither text nor a PDF, PNG, JPEG, GIF or WebP file.")
+        raise UsageError(f"{name} is neither text nor a PDF, PNG, JPEG, GIF or WebP file, nor a recording.")
     return text.rstrip("\n")
 
 

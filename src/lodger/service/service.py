@@ -11,6 +11,7 @@ from lodger.profile.assemble import Profile
 from lodger.service.chat.extension import InChat
 from lodger.service.chat.gateway import Gateway
 from lodger.service.chat.intake import ChannelHost, Intake
+from lodger.service.chat.voice import VoiceReplies
 from lodger.service.config import Config
 from lodger.service.connections import Connections
 from lodger.service.lanes import Lanes
@@ -109,6 +110,7 @@ class Service:
         yield self._brake
         if seat.address:
             yield InChat(self.outbox, seat, zone_of(self.config.settings.service.timezone))
+            yield VoiceReplies(self.config, self.outbox, seat, seat.address)
         if not seat.job:  # or one job could become any number
             yield Scheduling(self.config, seat)
 

@@ -165,7 +165,9 @@ class Terminal:
         try:
             if is_message(typed):
                 profile = self.conversation.profile
-                await self.work.send(with_mentions(text, typed, profile.folder, profile.store.files), delivery, typed)
+                hears = bool(profile.settings.voice.listen)
+                parts = with_mentions(text, typed, profile.folder, profile.store.files, hears)
+                await self.work.send(parts, delivery, typed)
             elif commands.is_command(typed):
                 await self._command(text, delivery)
             else:

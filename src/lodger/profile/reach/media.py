@@ -2,21 +2,64 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 if TYPE_CHECKING:
     from lodger.profile.assemble import Profile
+    from lodger.runtime.extension import Extension
+
+Replies = Literal["never", "spoken", "always"]
+_Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
 
 
 class PictureSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    vision: str | None = None
+    text_only: tuple[str, ...] = ("*",)
+    draw: str | None = None
+    draw_price: _Dollars | None = None
 
 
 class VoiceSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    listen: str | None = None
+    speak: str | None = None
+    language: Annotated[str, Meta(pattern="^[a-z]{2,3}$")] | None = None
+    speaker: str = "alloy"
+    max_minutes: Annotated[float, Meta(gt=0, le=60)] = 10
+    listen_price: _Dollars | None = None
+    speak_price: _Dollars | None = None
+    replies: Replies = "spoken"  # in a chat, until /voice says otherwise
 
 
 def extensions(profile: Profile) -> list[object]:
-    return []
+    """One that lacks a key or a program loses that tool, and stays to say so when a picture or a recording comes."""
+    chosen = _chosen(profile)
+    for each in chosen:
+        from lodger.extensions.media.file_tool import usable
+
+        each.tools = usable(each.tools)
+    return [*chosen]
+
+
+def problems(profile: Profile) -> dict[str, str | None]:
+    """For each model that the settings choose, what it lacks."""
+    from lodger.extensions.media.file_tool import problem_of
+
+    return {model.name: problem_of(model) for each in _chosen(profile) for model in each.models}
+
+
+def _chosen(profile: Profile) -> list[Extension]:
+    pictures, voice, chosen = profile.settings.pictures, profile.settings.voice, list["Extension"]()
+    reach = {"providers": profile.settings.providers, "variables": profile.variables}
+    if pictures.vision or pictures.draw:
+        from lodger.extensions import Pictures
+
+        vision = profile.model(pictures.vision) if pictures.vision else None
+        chosen.append(Pictures(**asdict(pictures) | reach | {"vision": vision}))
+    if voice.listen or voice.speak:
+        from lodger.extensions import Voice
+
+        chosen.append(Voice(**{key: value for key, value in asdict(voice).items() if key != "replies"} | reach))
+    return chosen

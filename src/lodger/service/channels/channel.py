@@ -50,6 +50,7 @@ class Incoming(Struct, frozen=True):
     text: plain or Markdown, without the mention of us. A command begins with "/", whatever the platform's own sign.
     is_addressed: in a group, it mentions us, replies to us or presses our button.
     quoted: the text of the message that it replies to.
+    is_forwarded: it, or what it quotes, was passed on from elsewhere. That makes it outside content.
     """
 
     id: str
@@ -61,6 +62,7 @@ class Incoming(Struct, frozen=True):
     is_addressed: bool = True
     quoted: str = ""
     attachments: tuple[Attachment, ...] = ()
+    is_forwarded: bool = False
 
 
 class Button(Struct, frozen=True):
@@ -130,6 +132,7 @@ class Channel(ABC):
     can_edit: ClassVar[bool] = False  # then replies are streamed
     has_buttons: ClassVar[bool] = False
     is_slow: ClassVar[bool] = False  # as mail is: it gets a turn's last reply, and not each one
+    hides_forwards: ClassVar[bool] = False  # as mail does: nothing sure tells the sender's words from another's
     is_outside: ClassVar[bool] = False  # a program writes to it, and nobody vouches for the words
 
     def __init__(self, name: str, settings: Any, variables: Mapping[str, str], host: Host) -> None:

@@ -22,7 +22,7 @@ from lodger.service.seats import Seat, seat_of, take_seat
 from lodger.service.workers import Workers
 from lodger.stores.store import SessionInfo
 
-_GUESTS = {"help", "start", "new", "stop", "retry", "approve", "deny", "answer", "whoami", "usage", "context"}
+_GUESTS = {"help", "start", "new", "stop", "retry", "approve", "deny", "answer", "whoami", "usage", "context", "voice"}
 _MEMBERS = _GUESTS | {"resume", "name", "compact", "memory", "search", "skill", "jobs", "tasks", "tree", "fork", "undo"}
 _OF_TERMINALS = {"copy", "export", "quit", "reload", "trust"}
 _NOT_TWICE = {"undo", "redo", "recover", "retry", "fork", "tree"}

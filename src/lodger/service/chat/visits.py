@@ -72,6 +72,13 @@ class Visit:
     def command(self) -> str:
         return command_in(self.message.text)
 
+    @property
+    def is_outside(self) -> bool:
+        """Whether it may hold words of someone who was not let in. In a group, a quotation may."""
+        message, channel = self.message, self._config.channels.get(self.address.channel)
+        is_passed_on = message.is_forwarded or bool(channel and channel.hides_forwards)
+        return self.person.role == "webhook" or is_passed_on or bool(message.is_group and message.quoted)
+
     def could_answer(self, asked: Asked) -> bool:
         """Not what was asked only after it came. It may have waited, or be handled again after a kill."""
         return asked.time <= self._arrived

@@ -70,7 +70,18 @@ class _Message(Struct):
         is_group = self.is_group or bool(self.guild_id)
         is_addressed = not is_group or bool(mentions) or bool(quoted.author and quoted.author.id == me)
         place = Place(self.channel_id)
-        return Incoming(self.id, place, self.author.id, text, self.author.name, is_group, is_addressed, quoted.content)
+        is_forwarded = bool(self.message_snapshots)
+        return Incoming(
+            self.id,
+            place,
+            self.author.id,
+            text or "[Forwarded]" * is_forwarded,
+            self.author.name,
+            is_group,
+            is_addressed,
+            quoted.content,
+            is_forwarded=is_forwarded,
+        )
 
     def files(self) -> list[LinkedFile]:
         is_voice = bool(self.flags & IS_VOICE_MESSAGE)

@@ -64,6 +64,7 @@ class Email(Channel):
     id_form = r"[^\s@A-Z]+@[^\s@A-Z]+"
     limit = 100_000
     is_slow = True
+    hides_forwards = True
 
     def __init__(self, name: str, settings: EmailSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)

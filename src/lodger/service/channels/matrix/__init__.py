@@ -25,6 +25,7 @@ _TYPING_MILLISECONDS = 8_000
 _MAX_CONTENT_BYTES = 30_000  # an event holds 65,536, and an edit has the text twice
 _STRANGERS_ROOMS_AN_HOUR = 10
 _NO_ENCRYPTION = "I can't read encrypted messages. Please invite me to a room that has encryption turned off."
+_NO_PREVIEWS: dict[str, Any] = {"com.beeper.linkpreviews": []}  # "show none", to the clients that read it
 _log = logging.getLogger("lodger.service")
 
 
@@ -85,6 +86,7 @@ class Matrix(Channel):
         content = {
             "msgtype": "m.text",
             "body": f"* {message.text}",
+            **_NO_PREVIEWS,
             "m.new_content": _text_content(message.text),
             "m.relates_to": {"rel_type": "m.replace", "event_id": id},
         }
@@ -151,7 +153,7 @@ def _text_content(markdown: str) -> dict[str, Any]:
         "body": markdown,
         "format": "org.matrix.custom.html",
         "formatted_body": without_links(markdown),
-        "com.beeper.linkpreviews": [],  # "show none", to the clients that read it
+        **_NO_PREVIEWS,
     }
 
 

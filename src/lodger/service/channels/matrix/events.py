@@ -48,6 +48,7 @@ class Content(Struct, frozen=True):
     membership: str = ""
     displayname: str | None = None
     voice: Raw = field(name="org.matrix.msc3245.voice", default=Raw())
+    forwarded: Raw = field(name="com.famedly.app.forwarded", default=Raw())  # few clients say so
     mentions: Mentions | None = field(name="m.mentions", default=None)
     relation: Relation = field(name="m.relates_to", default=Relation())
     new_content: "Content | None" = field(name="m.new_content", default=None)

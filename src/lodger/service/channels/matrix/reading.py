@@ -36,6 +36,7 @@ class RoomReader:
             is_addressed=not is_group or content.mentions_user(self._user) or parent.sender == self._user,
             quoted=parent.edited_text,
             attachments=files,
+            is_forwarded=bool(content.forwarded or parent.content.forwarded),
         )
 
     async def _is_group(self) -> bool:

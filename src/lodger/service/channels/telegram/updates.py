@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lodger.core.text import mend
 from lodger.service.channels.channel import Incoming, Place
@@ -65,6 +66,8 @@ class Message(Struct):
     video_note: File | None = None
     # Of the rest, it only matters whether they are there.
     forward_origin: Any = None
+    external_reply: Any = None
+    via_bot: Any = None
     forum_topic_created: Any = None
     sticker: Any = None
     location: Any = None
@@ -117,7 +120,15 @@ def _said(message: Message, me: User) -> Arrival | None:
     is_addressed = message.chat.type == "private" or names_us or answers_us
     id = f"{me.id}/{message.message_id}"  # with a new bot, a chat counts from 1 again
     incoming = _incoming(id, message, message.sender, text, is_addressed, quoted)
-    return Arrival(incoming, file, is_voice=message.voice is not None)
+    return Arrival(replace(incoming, is_forwarded=_is_forwarded(message)), file, is_voice=message.voice is not None)
+
+
+def _is_forwarded(message: Message) -> bool:
+    """So too if another bot wrote it for the sender, or it quotes from another chat or from such a message."""
+    earlier = message.reply_to_message
+    return bool(
+        message.forward_origin or message.via_bot or message.external_reply or (earlier and _is_forwarded(earlier))
+    )
 
 
 def _incoming(id: str, at: Message, sender: User, text: str, is_addressed: bool = True, quoted: str = "") -> Incoming:
