@@ -11,11 +11,12 @@ from lodger.core.codec import to_json
 from lodger.core.content import Media, media_in
 from lodger.core.errors import UsageError
 from lodger.core.text import decode
+from lodger.extensions.voice.formats import format_of, recording
 from lodger.runtime.inputs import MAX_INPUT_BYTES
 
 _MAX_MENTIONED_TEXT = 100_000
 _MAX_MENTIONS = 20
-_RECORDINGS = ".ogg", ".oga", ".opus", ".wav", ".flac", ".mp3", ".aac", ".m4a", ".mp4", ".webm", ".amr"
+_RECORDINGS = ".ogg", ".oga", ".opus", ".wav", ".flac", ".mp3", ".aac", ".m4a", ".amr"
 # A terminal quotes or escapes the path of a file that is dropped on it.
 _WORD = r"""(?<!\S)(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\])+))"""
 
@@ -48,19 +49,16 @@ def attached(name: str, hears: bool, folder: Path = Path()) -> str | Media:
     return content if isinstance(content, Media) else f"<file path={to_json(name).decode()}>\n{content}\n</file>"
 
 
-def content_of(stream: BinaryIO, name: str, hears: bool) -> str | Media:
+def content_of(stream: BinaryIO, name: str, hears: bool = False) -> str | Media:
     data = stream.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
         raise UsageError(f"{name} is over the limit of {MAX_INPUT_BYTES:,} bytes. Name a file for Lodger to read.")
     if media := media_in(data, name.removeprefix("@")):
         return media
-    if b"\0" in data:  # which spares most prompts the import
-        from lodger.extensions.voice.formats import format_of, recording
-
-        if format_of(data) and not hears:
-            raise UsageError(f"{name} is a recording. To have it transcribed: lodger config set voice.listen whisper/base")
-        if format_of(data):
-            return recording(data, name.removeprefix("@"))
+    if b"\0" in data and format_of(data):  # text may begin as a recording does
+        if not hears:
+            raise UsageError(f"{name} is a recording, and no model is set to listen. See listen in docs/voice.md.")
+        return recording(data, name.removeprefix("@"))
     if "\0" in (text := decode(data)):
         raise UsageError(f"{name} is neither text nor a PDF, PNG, JPEG, GIF or WebP file, nor a recording.")
     return text.rstrip("\n")

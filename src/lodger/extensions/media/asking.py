@@ -4,12 +4,16 @@ import asyncio
 import logging
 
 from lodger.core.content import Content, Text, Usage
-from lodger.core.deltas import Notice
+from lodger.core.deltas import Delta, Notice
 from lodger.core.errors import LodgerError
 from lodger.core.events import Cancel, Input, Reply
 from lodger.core.render import Prompt
-from lodger.models.model import Model
+from lodger.models.model import Model, Price
 from lodger.runtime.context import Context
+from lodger.runtime.extension import Pause
+
+FREE = Price(0, 0)
+_log = logging.getLogger("lodger")
 
 
 class UnfitError(LodgerError):
@@ -19,7 +23,12 @@ class UnfitError(LodgerError):
 async def ask(model: Model, context: Context | None, purpose: str, *content: str | Content, system: str = "") -> Reply:
     model.check()
     prompt = Prompt(system, (Input.of(*content),))
-    return await (context.consult(prompt, purpose, model) if context else model.complete(prompt, lambda _: None))
+    return await (context.consult(prompt, purpose, model) if context else model.complete(prompt, _log_notice))
+
+
+def _log_notice(delta: Delta) -> None:
+    if isinstance(delta, Notice):
+        _log.warning("%s", delta.text)
 
 
 def bearing(data: bytes, usage: Usage) -> Reply:
@@ -45,8 +54,8 @@ async def is_cancelled(context: Context) -> bool:
 async def report(context: Context, failure: str, error: LodgerError) -> str:
     """Tells the person, and gives those words. A cause may name the owner's accounts, so others get only the fact."""
     told = context.mask(f"{failure} {error}")
-    if (await context.info()).scope and not isinstance(error, UnfitError):
-        logging.getLogger("lodger").warning("%s", told)
+    if (await context.info()).scope and not isinstance(error, UnfitError | Pause):
+        _log.warning("%s", told)
         told = f"{failure} The cause is in the owner's log."
     context.emit(Notice(told))
     return told

@@ -1,26 +1,26 @@
 """Tools that read or write one file of the session's environment."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from lodger.core.content import Call
 from lodger.core.errors import UsageError
 from lodger.extensions.coding import Coding
 from lodger.models.model import Model
 from lodger.runtime.context import Context
+from lodger.runtime.extension import Need
 from lodger.runtime.tools import Function, Needs, Tool, ToolError, ToolSet
 
 
 class FileTool(Tool):
-    """Gates judge it as a `read` or a `write` of its `path` too. `model` is what does its work."""
+    """Gates judge it as a `read` or a `write` of its `path` too. `needs` says what it sends out."""
 
     def __init__(
         self, method: Function, like: Literal["read", "write"], model: Model, gist: str, needs: Needs | None = None
     ) -> None:
-        looks = like == "read"
-        super().__init__(method, name=method.__name__.lstrip("_"), read_only=looks, repeatable=looks)
-        self.needs = needs
-        self.model = model
+        name, looks = method.__name__.lstrip("_"), like == "read"
+        super().__init__(method, name=name, read_only=looks, repeatable=looks, needs=needs or _no_needs)
+        self.model = model  # which does its work
         self.gist = gist  # for its set's line in the prompt
         self._like = like
 
@@ -28,6 +28,10 @@ class FileTool(Tool):
         if not (path := call.arguments.get("path")):
             return []
         return [Call(self._like, {"path": path} | ({"content": ""} if self._like == "write" else {}), call.id)]
+
+
+def _no_needs(context: Context, arguments: dict[str, Any]) -> list[Need]:
+    return []
 
 
 def files_of(context: Context) -> Coding:
@@ -63,11 +67,8 @@ def set_of(name: str, tools: Sequence[FileTool]) -> list[ToolSet]:
 
 def usable(offers: Iterable[object]) -> list[ToolSet]:
     """These sets, without the tools whose models lack something."""
-    return [
-        smaller
-        for whole in offers
-        if isinstance(whole, ToolSet)
-        for smaller in set_of(
-            whole.name, [t for t in whole.tools if isinstance(t, FileTool) and not problem_of(t.model)]
-        )
-    ]
+    sets = []
+    for whole in (each for each in offers if isinstance(each, ToolSet)):
+        tools = [each for each in whole.tools if isinstance(each, FileTool) and not problem_of(each.model)]
+        sets += set_of(whole.name, tools)
+    return sets

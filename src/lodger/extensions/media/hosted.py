@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lodger.core.codec import to_json
 from lodger.core.content import Usage
 from lodger.core.errors import UsageError, did_you_mean
+from lodger.extensions.media.asking import FREE
 from lodger.models.catalogue import look_up
 from lodger.models.keys import ApiKeys
-from lodger.models.model import Model, ModelError, Price
+from lodger.models.model import Model, ModelError
 from lodger.models.providers import Provider, with_built_in
 from lodger.models.providers.addresses import address
 from lodger.models.providers.facts import settings_for
@@ -38,7 +38,7 @@ def tables_of(providers: Mapping[str, Any]) -> dict[str, Provider]:
 
 
 class Hosted(Model):
-    """`rate` is the USD for a unit of its work. Without one, the tokens that it reports have the model's price."""
+    """`rate` is the USD for a unit of its work. A price for tokens won't do, since many of these report none."""
 
     apis: tuple[str, ...] = ("openai-chat", "openai-responses")
 
@@ -55,13 +55,13 @@ class Hosted(Model):
         if rate is not None and not 0 <= rate < math.inf:
             raise UsageError(f"A price is a number of USD from zero up, not {rate!r}.")
         self.name = name
-        self._rate = rate
         self._settings = settings_for(look_up(name), provider)
+        self._rate = 0.0 if rate is None and self._settings.price == FREE else rate
         self._base_url = address(prefix, provider.base_url, variables)
         keys = provider.keys(variables)
         self._keys = ApiKeys(keys, " or ".join(provider.key_variables) if keys or not provider.server else None)
         self.secrets = self._keys.secrets
-        self.price = self._settings.price if rate is None else Price(0, 0)  # a cap needs to know that there is one
+        self.price = None if self._rate is None else FREE  # a cap asks only whether the cost will be known
 
     def check(self) -> None:
         self._keys.check(self.name)
@@ -71,10 +71,8 @@ class Hosted(Model):
         return {name: value for name, value in (ours | (self._settings.options or {})).items() if value is not None}
 
     def usage(self, units: float, tokens: Tokens | None = None) -> Usage:
-        usage = Usage(tokens.input_tokens, tokens.output_tokens) if tokens else Usage()
-        if self._rate is not None:
-            return replace(usage, cost=self._rate * units)
-        return replace(usage, cost=self.price.of(usage)) if self.price else usage
+        tokens, cost = tokens or Tokens(), None if self._rate is None else self._rate * units
+        return Usage(tokens.input_tokens, tokens.output_tokens, cost=cost)
 
     async def post(self, path: str, body: bytes | dict[str, Any], content_type: str = "application/json") -> bytes:
         from lodger.models.refusals import Refusal

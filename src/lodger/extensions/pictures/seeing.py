@@ -53,6 +53,7 @@ async def in_words(
     """`hint` is what the person said of them."""
     question = f"{_DESCRIBE}\n\nIt came with these words:\n{clip(hint, _MAX_HINT_CHARACTERS)}" if hint else _DESCRIBE
     room = 0 if await is_cancelled(context) else _MAX_DESCRIBED
+    offer = ", which the tool look_at_picture can be asked about" if context.tool_named("look_at_picture") else ""
     worded: list[Content] = []
     for part in parts:
         if not isinstance(part, Image):
@@ -71,7 +72,7 @@ async def in_words(
                 room -= 1
                 await _keep(context, id, kept)
         seen = f"Another model describes it:]\n{kept.text}" if kept.text else f"{excuse}]"
-        worded.append(Text(f"[Picture {id}, which the tool look_at_picture can be asked about. {seen}"))
+        worded.append(Text(f"[Picture {id}{offer}. {seen}"))
     return tuple(worded)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from lodger.core.codec import to_json
-from lodger.core.content import Document, Usage
+from lodger.core.content import Document
 from lodger.core.deltas import Emit
 from lodger.core.events import Reply
 from lodger.core.render import Prompt
@@ -16,6 +16,7 @@ from lodger.extensions.voice.formats import format_of
 from lodger.extensions.voice.programs import find
 from lodger.extensions.voice.sound import BYTES_A_SECOND, as_wav, pieces
 from lodger.models.model import ModelError
+from lodger.runtime.threads import in_thread
 
 _PIECE_SECONDS = 600  # as WAV that is 19 MB, and the API takes 25
 
@@ -37,11 +38,10 @@ class HostedListener(_HostedSound):
     async def complete(self, prompt: Prompt, emit: Emit) -> Reply:
         (samples,) = (part.data for part in prompt.messages[0].parts if isinstance(part, Document))
         fields = self.fields(model=self.model_id, language=prompt.system or None, response_format="json")
-        texts, usage = [], Usage(cost=0.0)
-        for piece in pieces(samples, _PIECE_SECONDS):
+        texts, usage = [], self.usage(0)
+        for piece in await in_thread(lambda: list(pieces(samples, _PIECE_SECONDS))):
             heard = self.read(await self.post("/audio/transcriptions", *_form(fields, as_wav(piece))), _Transcript)
-            used = self.usage(len(piece) / BYTES_A_SECOND / 60, heard.usage)
-            usage = usage + used if texts else used
+            usage += self.usage(len(piece) / BYTES_A_SECOND / 60, heard.usage)
             texts.append(heard.text.strip())
         return Reply.of(" ".join(texts), usage=usage)
 

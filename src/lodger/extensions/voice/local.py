@@ -10,14 +10,14 @@ from lodger.core.deltas import Emit
 from lodger.core.errors import UsageError
 from lodger.core.events import Reply
 from lodger.core.render import Prompt
-from lodger.extensions.media.asking import bearing
+from lodger.extensions.media.asking import FREE, bearing
 from lodger.extensions.voice.hub import Files, is_path
 from lodger.extensions.voice.programs import find, module, require_packages, run, scratch
 from lodger.extensions.voice.sound import BYTES_A_SECOND
-from lodger.models.model import Model, Price
+from lodger.models.model import Model
 from lodger.runtime.threads import in_thread
 
-_FREE = Usage(cost=0.0)
+_NO_COST = Usage(cost=0.0)
 _SECONDS = 300  # and for Whisper twice the recording's length on top
 _WHISPER_SIZES = ("tiny", "base", "small", "medium")
 _WHISPER_TABLES = ("config.json", "vocab.json", "added_tokens.json")
@@ -27,7 +27,7 @@ _WHISPER_HALVES = ("encoder_model", "decoder_model_merged")
 class Whisper(Model):
     """Its prompt holds samples, and in `system` the language if that is known."""
 
-    price = Price(0, 0)
+    price = FREE
 
     def __init__(self, name: str) -> None:
         self.name, which = name, name.partition("/")[2]
@@ -53,11 +53,11 @@ class Whisper(Model):
             await in_thread(lambda: source.write_bytes(samples))
             command = *module(f"{__package__}.whisper"), self._files.folder, prompt.system, source, target
             await run(self.name, *command, seconds=_SECONDS + 2 * len(samples) / BYTES_A_SECOND)
-            return Reply.of(target.read_text("utf-8"), usage=_FREE)
+            return Reply.of(target.read_text("utf-8"), usage=_NO_COST)
 
 
 class _Speaker(Model):
-    price = Price(0, 0)
+    price = FREE
 
     async def complete(self, prompt: Prompt, emit: Emit) -> Reply:
         with scratch() as folder:
@@ -65,7 +65,7 @@ class _Speaker(Model):
             # Both would obey control characters, and take what stands in double brackets for phonemes.
             source.write_text(re.sub(r"[\0-\t\v-\x1f]|(?<=\[)(?=\[)", " ", prompt.messages[0].text), "utf-8")
             await run(self.name, *await self._command(source, target, emit), seconds=_SECONDS)
-            return bearing(await in_thread(target.read_bytes), _FREE)
+            return bearing(await in_thread(target.read_bytes), _NO_COST)
 
     @abstractmethod
     async def _command(self, source: Path, target: Path, emit: Emit) -> list[str | Path]: ...

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from lodger.core.errors import LodgerError, UsageError
 
+FORWARDED = "[Forwarded]"
 MAX_ATTACHMENT_BYTES = 15_000_000  # of one message's files together, either way
 MAX_COMMAND_BYTES = 64  # of a button's. Telegram holds no more
 
@@ -50,7 +51,8 @@ class Incoming(Struct, frozen=True):
     text: plain or Markdown, without the mention of us. A command begins with "/", whatever the platform's own sign.
     is_addressed: in a group, it mentions us, replies to us or presses our button.
     quoted: the text of the message that it replies to.
-    is_forwarded: it, or what it quotes, was passed on from elsewhere. That makes it outside content.
+    is_forwarded: it, or what it quotes, was passed on from elsewhere. That makes it outside content. If `text` itself
+        was, begin that with `FORWARDED`, so that another's words can't be the sender's command.
     """
 
     id: str

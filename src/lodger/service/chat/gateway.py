@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Coroutine
-from contextlib import suppress
 
 from lodger.conversation.wording import in_full
 from lodger.core.content import Content, media_in
@@ -119,14 +118,14 @@ class Gateway:
     async def _hear(self, visit: Visit, resident: Resident) -> None:
         session, message = resident.session, visit.message
         waiting = await session.pending() if visit.info and visit.info.status == "paused" else []
-        if waiting and visit.could_answer(waiting[0]) and not message.is_forwarded:
-            if waiting[0].kind == "question" and (answer := await self._as_answer(visit, resident)):
-                await session.answer(waiting[0].id, answer)
-                self._workers.lanes.ring()
-                return
-            if not message.attachments and message.text.rstrip().endswith(("?", "\uff1f")):
-                await self._unless_overtaken(visit, self._explain(visit, resident, waiting[0]))
-                return
+        if waiting and visit.could_answer(asked := waiting[0]) and not message.is_forwarded:
+            match asked.kind, message.attachments:
+                case "question", ():
+                    return await self._answer(resident, asked, message.text)
+                case "question", (Attachment(is_voice=True) as note,) if resident.profile.settings.voice.listen:
+                    return await self._unless_overtaken(visit, self._answer_by_voice(visit, resident, asked, note))
+                case _, () if message.text.rstrip().endswith(("?", "\uff1f")):
+                    return await self._unless_overtaken(visit, self._explain(visit, resident, asked))
         deliveries = Deliveries(self._config.store, visit.address)
         for key, text in (unread := await deliveries.unread()):
             await session.tell(text, key=key)
@@ -137,19 +136,24 @@ class Gateway:
         if waiting:
             await self._reply(visit, "I will read that once the request above is answered. /stop gives it up.")
 
-    async def _as_answer(self, visit: Visit, resident: Resident) -> str:
-        """Its text, or the words of a voice note. Otherwise it is empty, and the message waits like any other."""
-        match visit.message.attachments:
-            case ():
-                return visit.message.text
-            case (Attachment(is_voice=True) as file,) if resident.profile.settings.voice.listen:
-                from lodger.extensions.voice import Voice
+    async def _answer(self, resident: Resident, asked: Asked, text: str) -> None:
+        await resident.session.answer(asked.id, text)
+        self._workers.lanes.ring()
 
-                with suppress(LodgerError):  # it is tried again when its turn comes, and a failure is told then
-                    async with resident.session.hold() as context:
-                        if voice := context.find(Voice):
-                            return f"{visit.message.text}\n{await voice.transcribe(file.data, context)}".strip()
-        return ""
+    async def _answer_by_voice(self, visit: Visit, resident: Resident, asked: Asked, note: Attachment) -> None:
+        """If it can't be made out, the question still waits."""
+        from lodger.extensions.media.asking import report
+        from lodger.extensions.voice import Voice
+
+        async with resident.session.hold() as context:
+            voice = context.find(Voice)
+            assert voice
+            try:
+                words = await voice.transcribe(note.data, context)
+            except LodgerError as error:
+                told = await report(context, "The voice note could not be transcribed.", error)
+                return await self._reply(visit, f"{escaped(told)} The question still waits.")
+        await self._answer(resident, asked, f"{visit.message.text}\n{words}".strip())
 
     async def _explain(self, visit: Visit, resident: Resident, asked: Asked) -> None:
         """The approval stays pending."""
@@ -164,14 +168,13 @@ class Gateway:
         parts: list[str | Content] = []
         for number, file in enumerate(visit.message.attachments):
             kind = "A voice note" if file.is_voice else "A file"
-            parts.append(
-                f"[{kind} came with this. {await keep(resident.profile.folder, f'{visit.key[:6]}{number}', file)}]"
-            )
+            kept = f"[{kind} came with this. {await keep(resident.profile.folder, f'{visit.key[:6]}{number}', file)}]"
             if not file.is_voice:
-                parts += filter(None, [media_in(file.data, file.name)])
+                parts += filter(None, [kept, media_in(file.data, file.name)])
             elif resident.profile.settings.voice.listen:
-                parts.append(recording(file.data, "The voice note"))
+                parts += recording(file.data, "The voice note"), kept
             else:
+                parts.append(kept)
                 await self._reply(visit, _DEAF, "deaf")
         return parts
 

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from lodger.core.errors import LodgerError, UsageError
-from lodger.core.events import Input
+from lodger.core.events import Input, Reply
 from lodger.extensions.voice.formats import is_recording
 from lodger.profile.reach.media import Replies
 from lodger.runtime.commands import Choice, Choose, Command, Invocation
@@ -58,8 +58,9 @@ class VoiceReplies(Extension):
         from lodger.extensions.voice import Voice
         from lodger.service.chat.aloud import aloud
 
-        voice, reply = context.find(Voice), context.state.messages[-1]
-        if not (voice and context.state.turn.output and (text := aloud(reply.text))):
+        voice = context.find(Voice)
+        reply = next((each for each in reversed(context.state.messages) if isinstance(each, Reply)), None)
+        if not (voice and reply and (text := aloud(context.state.turn.output))):
             return
         try:
             file = Attachment("reply.ogg", "audio/ogg", await voice.speak(text, context=context), is_voice=True)

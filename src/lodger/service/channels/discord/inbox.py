@@ -10,7 +10,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Meta, Struct
 
-from lodger.service.channels.channel import ChannelError, Host, Incoming, Place
+from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incoming, Place
 from lodger.service.channels.cursors import MAX_MISSED, Cursor, Cursors
 from lodger.service.channels.discord.client import Api, Gateway
 from lodger.service.channels.downloads import Downloads, LinkedFile
@@ -75,7 +75,7 @@ class _Message(Struct):
             self.id,
             place,
             self.author.id,
-            text or "[Forwarded]" * is_forwarded,
+            text or FORWARDED * is_forwarded,
             self.author.name,
             is_group,
             is_addressed,

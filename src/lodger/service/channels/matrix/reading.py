@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from lodger.core.text import one_line
-from lodger.service.channels.channel import Attachment, ChannelError, Host, Incoming, Place
+from lodger.service.channels.channel import FORWARDED, Attachment, ChannelError, Host, Incoming, Place
 from lodger.service.channels.matrix.api import Homeserver, Refusal, path
 from lodger.service.channels.matrix.events import FILE_TYPES, Content, Event, Page
 
@@ -30,7 +30,7 @@ class RoomReader:
             event.event_id,
             Place(self._room, content.thread),
             event.sender,
-            f"{content.text_for(self._user)}\n{note}".strip(),
+            f"{FORWARDED * bool(content.forwarded)}\n{content.text_for(self._user)}\n{note}".strip(),
             sender_name=one_line(member.displayname or event.sender),
             is_group=is_group,
             is_addressed=not is_group or content.mentions_user(self._user) or parent.sender == self._user,

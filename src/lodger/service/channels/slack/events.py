@@ -43,6 +43,13 @@ class File(Struct):
         return LinkedFile(self.name or "without a name", media_type, self.size, self.url_private_download, is_voice)
 
 
+class _Card(Struct):
+    """What Slack calls an attachment: a forwarded message, or else the preview of a link."""
+
+    is_share: bool = False
+    text: str | None = None
+
+
 class Message(Struct):
     """A `message` or `app_mention` event, or an entry of a history."""
 
@@ -57,6 +64,11 @@ class Message(Struct):
     parent_user_id: str = ""
     edited: Any = None
     files: list[File] = []
+    attachments: list[_Card] = []
+
+    @property
+    def forwarded(self) -> list[str]:
+        return [from_mrkdwn(each.text or "") for each in self.attachments if each.is_share]
 
     @property
     def is_a_persons(self) -> bool:

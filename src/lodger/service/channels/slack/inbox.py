@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from slack_sdk.web.async_client import AsyncWebClient
 
-from lodger.service.channels.channel import ChannelError, Host, Incoming, Place
+from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incoming, Place
 from lodger.service.channels.cursors import MAX_MISSED, Cursor, Cursors
 from lodger.service.channels.downloads import Downloads
 from lodger.service.channels.slack.client import Socket, answer_to
@@ -69,15 +69,17 @@ class Inbox:
             return
         if is_addressed := await self._is_addressed(message):
             await self._follow(message)
+        forwarded = message.forwarded
         incoming = Incoming(
             message.ts,
             message.answered_in,
             message.user,
-            message.words(self._me),
+            message.words(self._me) or FORWARDED * bool(forwarded),
             await self._name_of(message.user),
             is_group(message.channel),
             is_addressed,
-            await self._quoted(message) if is_addressed else "",
+            "\n\n".join(forwarded) or (await self._quoted(message) if is_addressed else ""),
+            is_forwarded=bool(forwarded),
         )
         await self._host.receive(await self._downloads.attach(incoming, [each.linked() for each in message.files]))
         await self._cursors.advance(message.listed_in, position)

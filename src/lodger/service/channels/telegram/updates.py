@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from lodger.core.text import mend
-from lodger.service.channels.channel import Incoming, Place
+from lodger.service.channels.channel import FORWARDED, Incoming, Place
 
 _FOR_ANOTHER_BOT = re.compile(r"/\w+@\w+")  # once our own name is taken out
 _UNREADABLE = ("sticker", "location", "contact", "poll", "rich_message")
@@ -162,8 +162,8 @@ def _words(message: Message, me: User) -> tuple[str, bool]:
     notes = [
         f"[A {kind.replace('_', ' ')}, which can't be read here]" for kind in _UNREADABLE if getattr(message, kind)
     ]
-    if message.forward_origin:  # which also keeps another's words from counting as the sender's command
-        notes.insert(0, "[Forwarded]")
+    if message.forward_origin or message.via_bot:
+        notes.insert(0, FORWARDED)
     return "\n".join([*notes, units.decode("utf-16-le", "replace")]).strip(), names_us
 
 
