@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lodger.web import operations
+from lodger.web import a2a, operations
 from lodger.web.api import approvals, events, jobs, messages, sessions
 from lodger.web.bodies import MAX_PROMPT_BODY_BYTES
 from lodger.web.callers import Caller
@@ -44,6 +44,8 @@ ROUTES: tuple[Route, ...] = (
     Route("POST", "/api/jobs/{id}/pause", jobs.pause_job),
     Route("POST", "/api/jobs/{id}/resume", jobs.resume_job),
     Route("POST", "/api/jobs/{id}/run", jobs.run_job),
+    Route("GET", "/.well-known/agent-card.json", a2a.get_agent_card),
+    Route("POST", a2a.PATH, a2a.call_agent, max_bytes=MAX_PROMPT_BODY_BYTES, headers=("A2A-Version",)),
     Route("GET", "/v1/models", models.list_models),
     Route("GET", "/v1/models/{name}", models.get_model),
     Route("POST", "/v1/chat/completions", chat.complete_chat, **_PROMPTING),

@@ -30,5 +30,5 @@ class RemoteAgent:
             raise UsageError(f"The timeout of the remote agent {name} is a number of seconds above 0, not {timeout!r}.")
         self._subagent = Subagent(name, description, agent=GoBetween(Address.checked(name, url, token), timeout))
 
-    def __subagent__(self) -> Subagent:
+    def as_subagent(self) -> Subagent:
         return self._subagent

@@ -84,7 +84,9 @@ class _Bounded(httpx2.AsyncBaseTransport):
             response = await self._inner.handle_async_request(request)
             try:
                 self._check(response)
-                return httpx2.Response(response.status_code, headers=response.headers, content=await self._body(response))
+                return httpx2.Response(
+                    response.status_code, headers=response.headers, content=await self._body(response)
+                )
             finally:
                 await response.aclose()
         except httpx2.TransportError as error:

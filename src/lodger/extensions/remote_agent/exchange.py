@@ -100,10 +100,16 @@ class Exchange:
     async def _send(self, id: str, text: str, seconds: float) -> Task:
         link = self._link
         message = Message(
-            message_id=id, role=Role.ROLE_USER, parts=[Part(text=text)], task_id=link.task_id, context_id=link.context_id
+            message_id=id,
+            role=Role.ROLE_USER,
+            parts=[Part(text=text)],
+            task_id=link.task_id,
+            context_id=link.context_id,
         )
         patience = ClientCallContext(timeout=seconds)  # some agents respond only once they have finished
-        [response] = [each async for each in self._client.send_message(SendMessageRequest(message=message), context=patience)]
+        [response] = [
+            each async for each in self._client.send_message(SendMessageRequest(message=message), context=patience)
+        ]
         if response.HasField("task"):
             return await self._note(response.task)
         task = Task(id=link.task_id, context_id=response.message.context_id, history=[response.message])

@@ -18,10 +18,15 @@ _EXACT = 2**53
 def text_of(parts: Iterable[Part]) -> str:
     """Text parts that follow one another are joined as they are, since a streaming agent makes one of each token."""
     runs = groupby(parts, key=lambda part: part.HasField("text"))
-    return "\n\n".join(("" if is_text else "\n\n").join(map(part_as_text, run)) for is_text, run in runs)
+    return "\n\n".join(("" if is_text else "\n\n").join(map(_as_text, run)) for is_text, run in runs)
 
 
-def part_as_text(part: Part) -> str:
+def is_readable(part: Part) -> bool:
+    """All but a file that is not text."""
+    return not media_in(part.raw, "") and "\0" not in decode(part.raw)
+
+
+def _as_text(part: Part) -> str:
     name = to_json(one_line(part.filename or "unnamed", 200)).decode()
     match part.WhichOneof("content"):
         case "data":
@@ -29,8 +34,8 @@ def part_as_text(part: Part) -> str:
             return json.dumps(value, ensure_ascii=False, sort_keys=True)
         case "url":
             return f"[The file {name} is at {part.url} and has not been fetched.]"
-        case "raw" if not media_in(part.raw, "") and "\0" not in (text := decode(part.raw)):
-            return f"<file name={name}>\n{clip(text, MAX_FILE_CHARACTERS)}\n</file>"
+        case "raw" if is_readable(part):
+            return f"<file name={name}>\n{clip(decode(part.raw), MAX_FILE_CHARACTERS)}\n</file>"
         case "raw":
             return f"[The file {name} has {len(part.raw):,} bytes, and is not text.]"
     return part.text

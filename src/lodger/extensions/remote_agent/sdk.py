@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-NEEDS_EXTRA = "A2A needs the package a2a-sdk. Install Lodger with its extra: lodger[a2a]."
+NEEDS_EXTRA = "A2A needs the package a2a-sdk. Run: pip install 'lodger[a2a]'"
 
 
 def has_sdk() -> bool:

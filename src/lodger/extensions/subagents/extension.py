@@ -137,9 +137,11 @@ class Subagents(Extension):
 
 def _declared(given: Subagent | AsSubagent | str | Path) -> Subagent:
     if isinstance(given, AsSubagent):
-        return given.__subagent__()
+        return given.as_subagent()
     if not isinstance(given, Subagent | str | Path):
-        raise UsageError(f"Subagents takes Subagent objects, RemoteAgent objects or Markdown files' paths, not {given!r:.80}.")
+        raise UsageError(
+            f"Subagents takes Subagent objects, RemoteAgent objects or Markdown files' paths, not {given!r:.80}."
+        )
     kind = given if isinstance(given, Subagent) else Subagent.load(given)
     return replace(kind, model=resolve_model(kind.model)) if isinstance(kind.model, str) else kind
 

@@ -89,7 +89,7 @@ class Subagent(Struct, frozen=True):
 class AsSubagent(Protocol):
     """What can stand among the subagents, as a `RemoteAgent` does."""
 
-    def __subagent__(self) -> Subagent: ...
+    def as_subagent(self) -> Subagent: ...
 
 
 def check_tools(kind: Subagent, offered: Mapping[str, Tool]) -> None:

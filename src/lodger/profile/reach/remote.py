@@ -24,16 +24,20 @@ def remote_agents(profile: Profile) -> list[Subagent]:
         return []
     from lodger.extensions.remote_agent import RemoteAgent
 
-    agents = [
-        RemoteAgent(name, each.url, each.description, token=_token(profile, each), timeout=each.timeout)
+    return [
+        RemoteAgent(name, each.url, each.description, token=_token(profile, each), timeout=each.timeout).as_subagent()
         for name, each in profile.settings.a2a.items()
-        if not why_hidden(profile, each)
+        if not _lack(profile, each)
     ]
-    return [each.__subagent__() for each in agents]
 
 
-def why_hidden(profile: Profile, settings: RemoteAgentSettings) -> str:
-    """What it lacks, with the remedy, or nothing."""
+def missing(profile: Profile) -> list[str]:
+    """Why an agent that the settings name is hidden, and the remedy."""
+    lacks = {name: _lack(profile, each) for name, each in profile.settings.a2a.items()}
+    return [f"The remote agent {name} is hidden. {lack}" for name, lack in lacks.items() if lack]
+
+
+def _lack(profile: Profile, settings: RemoteAgentSettings) -> str:
     from lodger.extensions.remote_agent.sdk import NEEDS_EXTRA, has_sdk
 
     if settings.token_env and not _token(profile, settings):

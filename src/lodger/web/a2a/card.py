@@ -40,7 +40,7 @@ def card_for(request: Request, path: str) -> dict[str, Any]:
         capabilities=AgentCapabilities(streaming=True, push_notifications=False),
         security_schemes={"token": SecurityScheme(http_auth_security_scheme=HTTPAuthSecurityScheme(scheme="Bearer"))},
         security_requirements=[SecurityRequirement(schemes={"token": StringList()})],
-        default_input_modes=["text/plain", "application/json", *_MEDIA, "application/octet-stream"],
+        default_input_modes=["text/plain", "application/json", *_MEDIA],
         default_output_modes=["text/plain", *_MEDIA],
         skills=[skill],
     )

@@ -11,13 +11,13 @@ import msgspec
 from a2a.types import Message
 from a2a.utils.errors import InvalidParamsError
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lodger.core.codec import to_json
 from lodger.stores.store import Store, records_of
 from lodger.web.callers import Caller
 from lodger.web.records import kept
 
-MAX_ID_CHARACTERS = 200
 _SESSION = re.compile(r"a2a-[0-9a-f]{20}")
 _PREFIX = "a2a.message/"
 
@@ -29,7 +29,7 @@ class Receipt(Struct, frozen=True):
     digest: str  # of its parts, which masks and hooks may rewrite on their way into the log
     after: int  # the session's last event when it came
     time: float
-    answers: str = ""  # the id of a question
+    answers: str = ""  # the id of the question or approval that was waiting
     is_withdrawn: bool = False  # it was cancelled before it was read
 
     @property
@@ -83,8 +83,8 @@ async def file(store: Store, offer: Receipt) -> Receipt:
     return first
 
 
-async def amend(store: Store, receipt: Receipt) -> None:
-    await store.records.put(records_of(receipt.session), _record_key(receipt), receipt)
+async def note_withdrawal(store: Store, receipt: Receipt) -> None:
+    await store.records.put(records_of(receipt.session), _record_key(receipt), replace(receipt, is_withdrawn=True))
 
 
 def _record_key(receipt: Receipt) -> str:

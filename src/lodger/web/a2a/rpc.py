@@ -119,4 +119,8 @@ def _success(id: Id, result: Message | dict[str, Any]) -> dict[str, Any]:
 
 def _failure(id: Id, error: errors.A2AError) -> dict[str, Any]:
     code = errors.JSON_RPC_ERROR_CODE_MAP[type(error)]
-    return {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": str(error), "data": build_error_details(error)}}
+    return {
+        "jsonrpc": "2.0",
+        "id": id,
+        "error": {"code": code, "message": str(error), "data": build_error_details(error)},
+    }

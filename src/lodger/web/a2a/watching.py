@@ -1,10 +1,10 @@
 """A task's changes, as they happen."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 
 from a2a.types import StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
-from a2a.utils.constants import TERMINAL_TASK_STATES
+from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
 from a2a.utils.errors import InternalError
 
 from lodger.core.events import Logged
@@ -23,13 +23,33 @@ class Watch:
         self._caller = caller
         self._following = Following(caller, session, head)
 
-    async def changes(self, reader: TaskReader, task: Task) -> AsyncIterator[Task | None]:
-        """Until it ends or needs input. An approval comes from elsewhere, so that is waited for."""
+    async def until_it_rests(self, reader: TaskReader) -> Task:
+        task = await reader.read()
+        async for now in self._changes(reader, task, TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES):
+            task = now or task
+        return task
+
+    async def updates(self, reader: TaskReader, task: Task) -> Updates:
+        """Until it ends or needs the caller. A person's approval comes from elsewhere, so that is waited for."""
+        yield StreamResponse(task=task)
+        async for now in self._changes(reader, task, TERMINAL_TASK_STATES | {TaskState.TASK_STATE_INPUT_REQUIRED}):
+            if now is None:
+                yield None
+                continue
+            for artifact in await reader.artifacts():
+                made = TaskArtifactUpdateEvent(
+                    task_id=now.id, context_id=now.context_id, artifact=artifact, last_chunk=True
+                )
+                yield StreamResponse(artifact_update=made)
+            change = TaskStatusUpdateEvent(task_id=now.id, context_id=now.context_id, status=now.status)
+            yield StreamResponse(status_update=change)
+
+    async def _changes(self, reader: TaskReader, task: Task, last: Collection[int]) -> AsyncIterator[Task | None]:
         await self._following.start()
         last_given = time.monotonic()
-        while task.status.state not in (*TERMINAL_TASK_STATES, TaskState.TASK_STATE_INPUT_REQUIRED):
+        while task.status.state not in last:
             news = await anext(self._following)
-            if isinstance(news, Logged | Rested | None) and (now := await reader.read()) != task:
+            if isinstance(news, Logged | Rested | None) and (now := await reader.read()).status != task.status:
                 last_given, task = time.monotonic(), now
                 yield task
             elif isinstance(news, Rested) and news.error:  # no event tells of it, and the message is still queued
@@ -37,16 +57,3 @@ class Watch:
             elif time.monotonic() - last_given >= HEARTBEAT_SECONDS:
                 last_given = time.monotonic()
                 yield None
-
-    async def updates(self, reader: TaskReader, task: Task, shown: Task) -> Updates:
-        """First the task as it is `shown`. Its artifacts come before the status that ends it."""
-        yield StreamResponse(task=shown)
-        async for now in self.changes(reader, task):
-            if now is None:
-                yield None
-                continue
-            for artifact in await reader.artifacts():
-                made = TaskArtifactUpdateEvent(task_id=now.id, context_id=now.context_id, artifact=artifact, last_chunk=True)
-                yield StreamResponse(artifact_update=made)
-            change = TaskStatusUpdateEvent(task_id=now.id, context_id=now.context_id, status=now.status)
-            yield StreamResponse(status_update=change)
