@@ -136,7 +136,7 @@ async def test_a_members_call_waits_for_the_owner(lodger):
 
 
 async def test_what_is_firmly_for_a_person_is_not_approved_by_a_message(lodger):
-    extension = {"name": "write_extension", "arguments": {"name": "dice", "code": "tools = []\n"}}
+    extension = {"name": "write_extension", "arguments": {"name": "dice", "content": "tools = []\n"}}
     async with api_of(lodger.will(calls(("use_tool", extension)))) as api:
         peer = await Peer.of(api.owner)
         task = await peer.send("Extend yourself.")
@@ -147,8 +147,10 @@ async def test_what_is_firmly_for_a_person_is_not_approved_by_a_message(lodger):
 
 
 async def test_a_limit_pauses_a_task_and_a_message_goes_on(lodger):
-    config = lodger.home / "config.toml"
-    config.write_text(f"max_steps = 1\n{config.read_text()}")
+    (lodger.home / "extensions").mkdir()
+    (lodger.home / "extensions/short.py").write_text(
+        "from lodger.extensions import StepLimit\nextension = StepLimit(1)"
+    )
     async with api_of(lodger.will(calls(("bash", {"command": "true"})), say("Done."))) as api:
         peer = await Peer.of(api.owner)
         task = await peer.send("Work.")

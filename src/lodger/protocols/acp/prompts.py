@@ -40,7 +40,7 @@ class Prompt(Struct):
         return Input.of(*first.parts, *self.attachments, outside=self.is_outside or first.outside)
 
 
-def read_prompt(blocks: Sequence[Block], folder: Path) -> Prompt:
+def read_prompt(blocks: Sequence[Block], folder: Path, hears: bool) -> Prompt:
     """A link is only named. The model opens it with its tools, so the rules for those hold."""
     prompt = Prompt()
     for block in blocks:
@@ -54,7 +54,7 @@ def read_prompt(blocks: Sequence[Block], folder: Path) -> Prompt:
             case schema.EmbeddedResourceContentBlock(resource=resource):
                 name = _name(resource.uri, folder)
                 prompt.text = _joined(prompt.text, name)
-                prompt.attachments.append(_embedded(resource, name))
+                prompt.attachments.append(_embedded(resource, name, hears))
                 prompt.is_outside |= resource.uri.lower().startswith(("http:", "https:"))
             case _:
                 raise UsageError("A prompt from an editor can hold text, images and files, but no audio.")
@@ -97,9 +97,13 @@ def _image(block: schema.ImageContentBlock) -> Image:
     raise UsageError("An image must be a PNG, JPEG, GIF or WebP file.")
 
 
-def _embedded(resource: schema.TextResourceContents | schema.BlobResourceContents, name: str) -> str | Media:
-    is_text = isinstance(resource, schema.TextResourceContents)
-    content = resource.text if is_text else content_of(BytesIO(_decoded(resource.blob, name)), name)
+def _embedded(
+    resource: schema.TextResourceContents | schema.BlobResourceContents, name: str, hears: bool
+) -> str | Media:
+    if isinstance(resource, schema.TextResourceContents):
+        content: str | Media = resource.text
+    else:
+        content = content_of(BytesIO(_decoded(resource.blob, name)), name, hears)
     return content if isinstance(content, Media) else f"<file path={to_json(name).decode()}>\n{content}\n</file>"
 
 

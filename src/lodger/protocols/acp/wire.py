@@ -5,7 +5,7 @@ import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, TypeGuard
 
 from acp import CLIENT_METHODS, RequestError
 from acp.utils import serialize_params
@@ -37,7 +37,7 @@ class Wire:
             except RequestError as error:
                 self._outlet.send(json_line({"jsonrpc": "2.0", "id": _id_in(line), "error": error.to_error_obj()}))
             else:
-                self._owed += "id" in message and message.get("method") is not None
+                self._owed += "id" in message and "method" in message
                 return message
         return None
 
@@ -78,9 +78,16 @@ def _decoded(line: bytes) -> Message:
         message = json.loads(line)
     except (ValueError, RecursionError) as error:
         raise RequestError(_PARSE_ERROR, f"The line is not JSON: {error}") from None
-    if not isinstance(message, dict) or not message.keys() & {"method", "result", "error"}:
+    if not _is_message(message):
         raise RequestError(_INVALID_REQUEST, "A line must hold one JSON-RPC message.")
     return message
+
+
+def _is_message(value: object) -> TypeGuard[Message]:
+    """The SDK takes the types of the id and the method on trust."""
+    if not (isinstance(value, dict) and isinstance(value.get("id"), int | str | None)):
+        return False
+    return isinstance(value["method"], str) if "method" in value else bool(value.keys() & {"result", "error"})
 
 
 def _id_in(line: bytes) -> int | str | None:

@@ -47,7 +47,8 @@ class Work:
         await self.panel.refresh()
 
     async def prompt(self, blocks: Sequence[Block]) -> schema.StopReason:
-        prompt = read_prompt(blocks, self._conversation.profile.folder)
+        profile = self._conversation.profile
+        prompt = read_prompt(blocks, profile.folder, hears=bool(profile.settings.voice.listen))
         self.narrator.begin()
         while self._warnings:
             self.narrator.note(self._warnings.pop(0))
@@ -98,7 +99,7 @@ class Work:
             await self.panel.refresh()
             match await self.asking.put(result.pending[0]):
                 case "later":
-                    return
+                    return None
                 case "stop":
                     return await session.cancel()
             await self.catch_up()
