@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from lodger.extensions.goals import Goals
     from lodger.extensions.learning.extension import Learning
     from lodger.extensions.limits import StepLimit
-    from lodger.extensions.mcp import Mcp, McpServer
+    from lodger.extensions.mcp.extension import Mcp
+    from lodger.extensions.mcp.server import McpServer
     from lodger.extensions.memory import Memory
     from lodger.extensions.nudges import Nudges
     from lodger.extensions.permissions import Permissions
@@ -49,7 +50,8 @@ else:
             ".goals": "Goals",
             ".learning.extension": "Learning",
             ".limits": "StepLimit",
-            ".mcp": "Mcp McpServer",
+            ".mcp.extension": "Mcp",
+            ".mcp.server": "McpServer",
             ".memory": "Memory",
             ".nudges": "Nudges",
             ".permissions": "Permissions",

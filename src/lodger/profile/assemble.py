@@ -37,7 +37,7 @@ from lodger.profile.home import OWNERS_WORKSPACE, USUAL_HOME, find_home, home_of
 from lodger.profile.listing import listing
 from lodger.profile.pacing import pacing
 from lodger.profile.project import AGENTS, CONFIG, EXTENSIONS, PROMPTS, Project
-from lodger.profile.reach import reach
+from lodger.profile.reach import mcp, reach
 from lodger.profile.reach.remote import remote_agents
 from lodger.profile.settings import Settings, read_settings
 from lodger.runtime.toolbox import names_in
@@ -127,7 +127,7 @@ class Profile:
     @property
     def warnings(self) -> list[str]:
         """What a person should know before the first turn."""
-        warnings = [f"Skipped {problem}" for problem in self.problems]
+        warnings = [f"Skipped {problem}" for problem in (*self.problems, *mcp.problems(self))]
         if self.should_ask_trust:
             warnings.append(f"Not loaded until you run `lodger trust`: {', '.join(map(str, self.untrusted))}")
         return warnings
@@ -215,7 +215,9 @@ class Profile:
             raise UsageError("permissions.reviewer is true, so name a side_model too.")
         reviewer = self.model(name) if name else None
         deny = [*rules.deny, "outside"] if self.is_visitors else rules.deny  # no wall would hold there
-        return Permissions(deny=deny, ask=rules.ask, allow=rules.allow, reviewer=reviewer, after_outside=rules.after_outside)
+        return Permissions(
+            deny=deny, ask=rules.ask, allow=rules.allow, reviewer=reviewer, after_outside=rules.after_outside
+        )
 
     def memory(self) -> Memory:
         return Memory(self.home / "memory", hold=self.settings.learning.hold, **to_builtins(self.settings.memory))

@@ -12,11 +12,11 @@ from lodger.core.content import Thinking
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.environments.sandbox import KindName
 from lodger.environments.settings import EnvironmentSettings
+from lodger.extensions.mcp.server import McpServer
 from lodger.extensions.shell_hooks.settings import HookSettings
 from lodger.models.providers import Provider
 from lodger.profile.files import read_text
 from lodger.profile.reach.browser import BrowserSettings
-from lodger.profile.reach.mcp import McpSettings
 from lodger.profile.reach.media import PictureSettings, VoiceSettings
 from lodger.profile.reach.remote import RemoteAgentSettings
 from lodger.profile.reach.web import WebSettings
@@ -135,7 +135,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     environments: dict[str, EnvironmentSettings] = {}
     hooks: HookSettings = HookSettings()
     scripts: ScriptSettings = ScriptSettings()
-    mcp: dict[str, McpSettings] = {}
+    mcp: dict[str, McpServer] = {}
     web: WebSettings = WebSettings()
     browser: BrowserSettings = BrowserSettings()
     pictures: PictureSettings = PictureSettings()

@@ -29,7 +29,7 @@ from lodger.runtime.run import Run
 from lodger.runtime.setup import Setup
 from lodger.runtime.steps import Steps
 from lodger.runtime.threads import run_sync
-from lodger.stores.store import Lock, SessionInfo, records_of
+from lodger.stores.store import Lock, SessionInfo, Store, records_of
 
 T = TypeVar("T")
 _TITLE_CHARACTERS = 60
@@ -42,6 +42,7 @@ class Session:
     def __init__(self, setup: Setup, id: str, folder: str | None = None, scope: str = "") -> None:
         self.id = checked_name("session id", id)
         self._setup = setup
+        self.store: Store = setup.store
         self._log = setup.store.log
         self._folder = folder
         self._scope = scope and checked_name("scope", scope)

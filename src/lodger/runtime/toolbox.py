@@ -35,6 +35,7 @@ class GrowingSet(ToolSet):
         super().__init__(name, tools, description)
         self.gained = gained
         self.fetch = fetch
+        self.advice = ""  # on using its tools, for a search to give with them
 
 
 class Toolbox:
@@ -105,7 +106,8 @@ class Toolbox:
         if found := self.find(name):
             return found
         names = ", ".join(tool.name for tool in self._shown if not tool.stand_in and self._is_usual(tool))
-        raise ToolError(f"There is no tool {name!r}.{did_you_mean(name, self.tools)} The tools are: {names or 'none'}.")
+        hint = did_you_mean(name, [*self.tools, *(tool.name for tool in self._gained(None))])
+        raise ToolError(f"There is no tool {name!r}.{hint} The tools are: {names or 'none'}.")
 
     def unwrap(self, call: Call) -> Call:
         """The call inside a `use_tool`, so that gates, the log and screens see what really runs."""

@@ -1,0 +1,191 @@
+"""`lodger mcp`."""
+
+import asyncio
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lodger.cli.console import note, say_json, say_table
+from lodger.cli.parsers import Actions, count, invocation, money
+from lodger.conversation.conversation import Options
+from lodger.conversation.results import DONE
+from lodger.core.errors import LodgerError, UsageError, did_you_mean
+from lodger.core.text import one_line
+from lodger.extensions.mcp.peer import Peer
+from lodger.extensions.mcp.server import LOGINS, McpServer, checked_name
+from lodger.profile.assemble import Profile
+from lodger.profile.editing import change_settings, read_table, set_secret
+from lodger.profile.project import MCP
+from lodger.profile.reach.mcp import cache_of, declared, usable
+from lodger.stores import SQLiteStore
+
+
+def parse(arguments: list[str]) -> Namespace:
+    actions = Actions("mcp", "Servers of the Model Context Protocol, whose tools the agent finds with find_tools.")
+    add = actions.add("add", _add)
+    actions.add("list", _list, json=True)
+    for action in (add, actions.add("login", _login), actions.add("remove", _remove)):
+        action.add_argument("name", metavar="NAME")
+    add.add_argument("target", nargs="+", metavar="URL | -- COMMAND")
+    add.add_argument(
+        "-e", "--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for the command"
+    )
+    add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="to send to the URL")
+    add.add_argument("--description", default="", metavar="TEXT", help="a few words that tell the model what it is for")
+    add.set_defaults(is_parted="--" in arguments)
+    serve = actions.add("serve", _serve, yes="approve what would be asked").add_argument
+    serve("-m", "--model", help="PROVIDER/NAME, or local")
+    serve("--env", metavar="NAME", help="where commands run: sandbox, local, files, or an [environments.NAME] table")
+    serve("--max-cost", metavar="USD", type=money, help="pause once a session has cost this much")
+    serve("--max-steps", metavar="N", type=count, help="pause a turn after this many replies from the model")
+    return actions.parser.parse_args(arguments)
+
+
+async def _add(profile: Profile, options: Namespace) -> int:
+    """Add a server to the settings, and try it."""
+    name, file = checked_name(options.name), profile.home / "config.toml"
+    if name in read_table(file).get("mcp", {}):
+        raise UsageError(
+            f"There is already an MCP server {name}. To replace it: {invocation(options)} mcp remove {name}"
+        )
+    server = _described(options)
+    table, hidden = _without_secrets(name, server)
+    for variable, value in hidden.items():
+        set_secret(profile.home / ".env", variable, value)
+    change_settings(file, {("mcp", name): table})
+    note(f"Added {name} to {file}." + " Its secrets are in .env." * bool(hidden))
+    row = await _row(profile.reloaded(), name)
+    note(row["problem"] or f"It offers {row['offers']}.")
+    return DONE
+
+
+async def _list(profile: Profile, options: Namespace) -> int:
+    """Connect to each server, and show what it offers."""
+    rows = await asyncio.gather(*(_row(profile, name) for name in declared(profile)))
+    if options.json:
+        say_json(rows)
+    elif rows:
+        table = [(r["id"], r["status"], one_line(r["target"], 50), r["problem"] or r["offers"]) for r in rows]
+        say_table([("NAME", "STATUS", "SERVER", "OFFERS"), *table])
+    else:
+        note(f"There are no MCP servers. To add one: {invocation(options)} mcp add NAME -- COMMAND")
+    if profile.project.root / MCP in profile.untrusted:
+        note(f"To load the project's {MCP}: {invocation(options)} trust")
+    return DONE
+
+
+async def _login(profile: Profile, options: Namespace) -> int:
+    """Sign in to a server, through a browser."""
+    from lodger.cli.browser_visit import browser_visit
+
+    server = usable(profile).get(_known(profile, options.name), "It is not enabled.")
+    if isinstance(server, str) or not server.url:
+        raise UsageError(server if isinstance(server, str) else f"{options.name} is a command, which has no sign-in.")
+    earlier, trial = await profile.store.records.get(LOGINS, server.url), SQLiteStore(None)
+    try:  # in a store of its own, so that it starts afresh and a failure leaves the earlier sign-in as it was
+        await trial.records.put(LOGINS, server.url, {"scopes": earlier.value.get("scopes") if earlier else None})
+        async with browser_visit(server.redirect_uri) as (callback, visit):
+            peer = Peer(options.name, msgspec.structs.replace(server, redirect_uri=callback), cache_of(profile), visit)
+            trouble = await peer.check(trial)
+        gained = await trial.records.get(LOGINS, server.url)
+    finally:
+        await trial.close()
+    if trouble:
+        raise LodgerError(trouble)
+    if not (gained and gained.value.get("tokens")):
+        note(f"{options.name} asks for no sign-in.")
+        return DONE
+    await profile.store.records.put(LOGINS, server.url, gained.value)
+    note(f"Signed in to {options.name}. It offers {peer.summary}.")
+    return DONE
+
+
+async def _remove(profile: Profile, options: Namespace) -> int:
+    """Take a server out of the settings, and forget its sign-in."""
+    name, file = _known(profile, options.name), profile.home / "config.toml"
+    if name not in read_table(file).get("mcp", {}):
+        raise UsageError(
+            f"{name} is the project's. Take it out of {MCP} or .lodger/config.toml in {profile.project.root}."
+        )
+    server = usable(profile).get(name)
+    change_settings(file, {("mcp", name): None})
+    if isinstance(server, McpServer) and server.url and await profile.store.records.get(LOGINS, server.url):
+        await profile.store.records.delete(LOGINS, server.url)
+    note(f"Removed {name}.")
+    return DONE
+
+
+async def _serve(profile: Profile, options: Namespace) -> int:
+    """Offer the agent and its recall to another program, on stdin and stdout."""
+    if not find_spec("mcp"):
+        raise UsageError("MCP takes an extra: pip install 'lodger[mcp]'")
+    from lodger.protocols.mcp_server import serve
+
+    if sys.stdin.isatty():
+        note("This command is for another program to start, and now waits for JSON-RPC. Ctrl+D ends it.")
+    limits = {"max_cost": options.max_cost, "max_steps": options.max_steps}
+    await serve(profile, Options(options.model, environment=options.env, auto_approve=options.yes, **limits))
+    return DONE
+
+
+async def _row(profile: Profile, name: str) -> dict[str, Any]:
+    """The target is shown as it is written, without the secrets that its variables hold."""
+    written, server = declared(profile)[name], usable(profile).get(name)
+    row = {"id": name, "target": written.url or shlex.join(written.command), "tools": [], "prompts": [], "offers": ""}
+    if not isinstance(server, McpServer):
+        return row | {"status": "failed" if server else "disabled", "problem": server}
+    peer = Peer(name, server, cache_of(profile))
+    if (trouble := await peer.check(profile.store)) or not peer.listing:
+        return row | {"status": "failed", "problem": trouble}
+    offers = {"tools": [each.name for each in peer.tools], "prompts": [each.name for each in peer.listing.prompts]}
+    return row | offers | {"status": "ok", "offers": peer.summary, "problem": None}
+
+
+def _known(profile: Profile, name: str) -> str:
+    if name not in (servers := declared(profile)):
+        raise UsageError(f"There is no MCP server {name!r}.{did_you_mean(name, servers)}")
+    return name
+
+
+def _described(options: Namespace) -> McpServer:
+    first, *rest = options.target
+    is_url = first.lower().startswith(("http://", "https://")) and not rest
+    if options.yes and not (is_url or options.is_parted):
+        raise UsageError("Put -- before a command that has options of its own, as in: mcp add NAME -- npx -y PACKAGE")
+    return McpServer(
+        command=() if is_url else [_anchored(word) for word in options.target],
+        url=first if is_url else None,
+        env=_pairs(options.env, "="),
+        headers=_pairs(options.header, ":"),
+        description=options.description,
+    )
+
+
+def _anchored(word: str) -> str:
+    """The command will start in other folders. A bare word is left alone, as it may name a program or a package."""
+    return str(Path(word).absolute()) if re.search(r"[./]", word) and Path(word[:1_000]).exists() else word
+
+
+def _pairs(texts: Iterable[str], sign: str) -> dict[str, str]:
+    pairs = [text.partition(sign) for text in texts]
+    if not all(name.strip() and found for name, found, _ in pairs):
+        raise UsageError("--env takes NAME=VALUE, and --header takes 'NAME: VALUE'.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _without_secrets(name: str, server: McpServer) -> tuple[dict[str, Any], dict[str, str]]:
+    """Its table for config.toml, which people share, and the variables for .env that the table then names."""
+    table, hidden = msgspec.to_builtins(server), {}
+    for values in (table.get("env", {}), table.get("headers", {})):
+        for key, value in values.items():
+            if "${" not in value and (secret := next((each for each in server.secrets if value.endswith(each)), "")):
+                variable = re.sub(r"\W", "_", f"MCP_{name}_{key}", flags=re.ASCII).upper()
+                hidden[variable], values[key] = secret, f"{value.removesuffix(secret)}${{{variable}}}"
+    return table, hidden

@@ -1,0 +1,89 @@
+"""`.mcp.json`, as other agents and editors write it, and the `${VARIABLE}` that a server's settings may hold."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lodger.core.errors import UsageError
+from lodger.extensions.mcp.server import McpServer
+from lodger.runtime.inputs import text_of
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+
+
+class _Entry(Struct):
+    """Other keys are some other program's."""
+
+    type: str = ""
+    command: str | list[str] = []
+    args: list[str | int | float] = []
+    env: dict[str, str | int | float | bool] = {}
+    cwd: str = ""
+    url: str | None = None
+    headers: dict[str, str] = {}
+    disabled: bool = False
+
+
+def read_mcp_json(file: Path) -> dict[str, McpServer]:
+    """Its commands start in its folder."""
+    try:
+        whole = json.loads(_plain(_plain(text_of(file))).strip(" \t") or "{}")
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{file}, line {error.lineno}: {error.msg}.") from error
+    except RecursionError:
+        whole = None
+    entries = whole.get("mcpServers", whole.get("servers", whole)) if isinstance(whole, dict) else None
+    if not isinstance(entries, dict):
+        raise UsageError(f'{file} must hold servers by name, as in {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
+    servers = {}
+    for name, entry in entries.items():
+        try:
+            servers[plain_name(name)] = _server(msgspec.convert(entry, _Entry), file.absolute().parent)
+        except ValueError as error:
+            raise UsageError(f"{file}: the server {name!r:.80} is wrong. {error}.") from error
+    return servers
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[^a-zA-Z0-9-]+", "_", name)[:32].strip("_") or "server"
+
+
+def with_variables(server: McpServer, variables: Mapping[str, str]) -> McpServer:
+    """Fills in each `${NAME}` and `${NAME:-default}`."""
+
+    def value_of(found: re.Match[str]) -> str:
+        if (value := variables.get(found[1]) or found[2]) is None:
+            raise UsageError(f"The variable {found[1]} is not set.")
+        return value
+
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: filled(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [filled(each) for each in value]
+        return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
+
+    return McpServer(**filled(msgspec.to_builtins(server))) if server.enabled else server
+
+
+def _plain(text: str) -> str:
+    """Without the comments and the last commas that editors allow. Lines keep their numbers."""
+    return _NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+
+
+def _server(entry: _Entry, folder: Path) -> McpServer:
+    if entry.url:
+        return McpServer(url=entry.url, headers=entry.headers, sse=entry.type == "sse", enabled=not entry.disabled)
+    program = [entry.command] if isinstance(entry.command, str) else entry.command
+    return McpServer(
+        command=[*program, *map(str, entry.args)] if program else (),
+        env={name: value if isinstance(value, str) else json.dumps(value) for name, value in entry.env.items()},
+        folder=str(folder / entry.cwd),
+        enabled=not entry.disabled,
+    )
