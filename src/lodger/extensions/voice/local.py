@@ -19,9 +19,14 @@ from lodger.runtime.threads import in_thread
 
 _NO_COST = Usage(cost=0.0)
 _SECONDS = 300  # and for Whisper twice the recording's length on top
-_WHISPER_SIZES = ("tiny", "base", "small", "medium")
-_WHISPER_TABLES = ("config.json", "vocab.json", "added_tokens.json")
-_WHISPER_HALVES = ("encoder_model", "decoder_model_merged")
+_WHISPER_SIZES = ("tiny", "base", "small")
+_WHISPER_FILES = (
+    "config.json",
+    "vocab.json",
+    "added_tokens.json",
+    "onnx/encoder_model.onnx",  # the quantised pair is a quarter of the size, but misses whole sentences
+    "onnx/decoder_model_merged.onnx",
+)
 
 
 class Whisper(Model):
@@ -32,10 +37,9 @@ class Whisper(Model):
     def __init__(self, name: str) -> None:
         self.name, which = name, name.partition("/")[2]
         if is_path(which):
-            self._files = Files(_expanded(which), _WHISPER_TABLES)
+            self._files = Files(_expanded(which), _WHISPER_FILES)
         elif which in _WHISPER_SIZES or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", which):
-            weights = (f"onnx/{half}_quantized.onnx" for half in _WHISPER_HALVES)
-            self._files = Files.on_hub(which if "/" in which else f"Xenova/whisper-{which}", *_WHISPER_TABLES, *weights)
+            self._files = Files.on_hub(which if "/" in which else f"Xenova/whisper-{which}", *_WHISPER_FILES)
         else:
             sizes = ", ".join(_WHISPER_SIZES)
             raise UsageError(f"{name!r} needs a size ({sizes}), as in whisper/base, or OWNER/REPOSITORY or a /FOLDER.")

@@ -47,7 +47,7 @@ def pieces(samples: bytes, seconds: int) -> Iterator[bytes]:
         if end < len(samples):
             moments = range(end - _PAUSE_BYTES, end - _PAUSE_WITHIN_BYTES, -_PAUSE_BYTES // 2)
             end = min(moments, key=lambda at: _peak(samples[at : at + _PAUSE_BYTES])) + _PAUSE_BYTES // 2
-        moments = range(start, min(end, len(samples)), _PAUSE_BYTES)
+        moments = range(start, min(end, len(samples)) - _PAUSE_BYTES + 1, _PAUSE_BYTES)  # none in a mere click
         if any(_peak(samples[at : at + _PAUSE_BYTES]) > _SILENT_PEAK for at in moments):
             yield samples[start:end]
         start = end

@@ -118,14 +118,21 @@ class Gateway:
     async def _hear(self, visit: Visit, resident: Resident) -> None:
         session, message = resident.session, visit.message
         waiting = await session.pending() if visit.info and visit.info.status == "paused" else []
-        if waiting and visit.could_answer(asked := waiting[0]) and not message.is_forwarded:
-            match asked.kind, message.attachments:
-                case "question", ():
-                    return await self._answer(resident, asked, message.text)
-                case "question", (Attachment(is_voice=True) as note,) if resident.profile.settings.voice.listen:
-                    return await self._unless_overtaken(visit, self._answer_by_voice(visit, resident, asked, note))
-                case _, () if message.text.rstrip().endswith(("?", "\uff1f")):
-                    return await self._unless_overtaken(visit, self._explain(visit, resident, asked))
+        asked = waiting[0] if waiting and visit.could_answer(waiting[0]) and not message.is_forwarded else None
+        match asked, message.attachments:
+            case Asked(kind="question") as question, ():
+                await self._answer(resident, question, message.text)
+            case Asked(kind="question") as question, (Attachment(is_voice=True) as note,) if _listens(resident):
+                await self._unless_overtaken(visit, self._answer_by_voice(visit, resident, question, note))
+            case Asked() as approval, () if message.text.rstrip().endswith(("?", "\uff1f")):
+                await self._unless_overtaken(visit, self._explain(visit, resident, approval))
+            case _:
+                await self._pass_on(visit, resident)
+                if waiting:
+                    await self._reply(visit, "I will read that once the request above is answered. /stop gives it up.")
+
+    async def _pass_on(self, visit: Visit, resident: Resident) -> None:
+        session, message = resident.session, visit.message
         deliveries = Deliveries(self._config.store, visit.address)
         for key, text in (unread := await deliveries.unread()):
             await session.tell(text, key=key)
@@ -133,8 +140,6 @@ class Gateway:
         await self._workers.send(session.id, visit.seat, said, visit.key)
         if not (message.is_group and visit.seat.role == "guest"):  # whose session is not the only one there
             await deliveries.forget(unread)
-        if waiting:
-            await self._reply(visit, "I will read that once the request above is answered. /stop gives it up.")
 
     async def _answer(self, resident: Resident, asked: Asked, text: str) -> None:
         await resident.session.answer(asked.id, text)
@@ -152,7 +157,8 @@ class Gateway:
                 words = await voice.transcribe(note.data, context)
             except LodgerError as error:
                 told = await report(context, "The voice note could not be transcribed.", error)
-                return await self._reply(visit, f"{escaped(told)} The question still waits.")
+                await self._reply(visit, f"{escaped(told)} The question still waits.")
+                return
         await self._answer(resident, asked, f"{visit.message.text}\n{words}".strip())
 
     async def _explain(self, visit: Visit, resident: Resident, asked: Asked) -> None:
@@ -168,13 +174,13 @@ class Gateway:
         parts: list[str | Content] = []
         for number, file in enumerate(visit.message.attachments):
             kind = "A voice note" if file.is_voice else "A file"
-            kept = f"[{kind} came with this. {await keep(resident.profile.folder, f'{visit.key[:6]}{number}', file)}]"
+            where = await keep(resident.profile.folder, f"{visit.key[:6]}{number}", file)
+            parts.append(f"[{kind} came with this. {where}]")
             if not file.is_voice:
-                parts += filter(None, [kept, media_in(file.data, file.name)])
-            elif resident.profile.settings.voice.listen:
-                parts += recording(file.data, "The voice note"), kept
+                parts += filter(None, [media_in(file.data, file.name)])
+            elif _listens(resident):
+                parts.append(recording(file.data, "The voice note"))
             else:
-                parts.append(kept)
                 await self._reply(visit, _DEAF, "deaf")
         return parts
 
@@ -187,3 +193,7 @@ class Gateway:
     async def _reply(self, visit: Visit, text: str, kind: str = "reply") -> None:
         if address := visit.seat.address:
             await self._outbox.say(address, f"{kind}/{visit.key}", text)
+
+
+def _listens(resident: Resident) -> bool:
+    return bool(resident.profile.settings.voice.listen)
