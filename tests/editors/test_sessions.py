@@ -79,7 +79,7 @@ async def test_mistakes_are_errors_that_can_be_mended_as_it_runs(lodger):
 async def test_what_an_extension_prints_goes_to_stderr(lodger):
     (lodger.home / "extensions").mkdir()
     (lodger.home / "extensions/loud.py").write_text(
-        "import os\nprint('loading')\ndef before_step(context):\n    print('printed')\n    os.system('echo spawned; cat')"
+        "import os\nprint('loading')\ndef before_step(context): print('printed'); os.system('echo spawned; cat')"
     )
     async with editor_of(lodger.will(say("Hello."))) as editor:
         await editor.new()
@@ -98,7 +98,7 @@ def test_each_bad_line_gets_an_error_and_the_rest_are_served(lodger):
         b"[]",
         request(3, "session/dance"),
         request(4, "session/new"),
-        request(5, "session/prompt", sessionId="s", prompt=[{"type": "text", "text": "a" * 70_000_000}]),
+        request(5, "session/prompt", sessionId="s", prompt=[{"type": "text", "text": "a" * 33_000_000}]),
         request(6, "session/prompt", sessionId="\ud800", prompt=[]),
         b'{"id": 7, "method": ["initialize"]}',
         b'{"id": [8], "result": {}}',

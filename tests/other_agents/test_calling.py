@@ -101,19 +101,23 @@ async def test_a_task_that_takes_too_long_is_cancelled():
         assert len(far.cancelled) == 1
 
 
-async def test_a_kill_does_not_send_the_task_twice(lodger):
+@pytest.mark.parametrize("has_id", [True, False])
+async def test_a_kill_does_not_send_the_task_twice(lodger, has_id):
     may_finish = asyncio.Event()
 
     async def slow(job):
-        await job.begin()
+        if has_id:
+            await job.begin()
         await may_finish.wait()
+        if not has_id:
+            await job.begin()
         await job.finish("It has shipped.")
 
     async with far_agent(slow) as far:
         lodger.configure(SETTINGS.format(url=far.url)).will(calls(("task", TASK.arguments)), say("Good news."))
         with lodger.start("-p", "Ask.", env={"FAR_TOKEN": "far-secret-0123"}) as process:
             process.stdin.close()
-            await until(lambda: far.heard)
+            await until(lambda: far.heard and len(far.tokens) >= (3 if has_id else 2))
             process.kill()
         may_finish.set()
         resumed = await asyncio.to_thread(lodger, "-c", "-p", env={"FAR_TOKEN": "far-secret-0123"})
@@ -134,6 +138,8 @@ async def test_once_outside_content_is_read_sending_asks_and_rules_can_forbid_it
         for rule in "domain(127.0.0.1)", "a2a__far":
             assert "forbids" in (await delegating(far.url, rules=Permissions(deny=[rule])).run("Ask.")).text
         assert len(far.heard) == 1
+        assert (await delegating(far.url, TASK, TASK, rules=Permissions(allow=["send(127.0.0.1)"])).run("Ask.")).text
+        assert len(far.heard) == 3
 
 
 async def test_a_failure_over_there_is_reported_with_its_words():

@@ -104,5 +104,5 @@ class _Courier(Extension):
 
 
 async def _load_sdk() -> None:
-    """Off the loop, which would stand still for half a second."""
+    """Off the loop, which would stand still meanwhile."""
     await in_thread(lambda: import_module("a2a.client"))

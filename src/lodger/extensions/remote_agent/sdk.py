@@ -1,4 +1,4 @@
-"""Whether the SDK is there, told without the half second that importing it takes."""
+"""Whether the SDK is there, told without the time that importing it takes."""
 
 from importlib.util import find_spec
 

@@ -22,7 +22,7 @@ _MAX_OPEN = 200
 _ABILITIES = schema.AgentCapabilities(
     load_session=True,
     prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
-    mcp_capabilities=schema.McpCapabilities(http=True),
+    mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
     session_capabilities=schema.SessionCapabilities(
         list=schema.SessionListCapabilities(),
         resume=schema.SessionResumeCapabilities(),

@@ -13,7 +13,7 @@ from lodger.core.text import mend
 from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
 from lodger.protocols.acp.errors import NoSuchSession
-from lodger.protocols.acp.mcp_servers import GivenServer
+from lodger.protocols.acp.mcp_servers import GivenServer, WithServers
 from lodger.stores import SessionInfo, Store
 
 _PAGE = 100
@@ -30,7 +30,7 @@ class Sessions:
         folder = _folder(cwd)
         if not os.path.isdir(folder):  # noqa: PTH112 - it never raises
             raise UsageError(f"{cwd} is not a folder.")
-        profile = self._profile(folder)
+        profile = self._profile(folder, servers)
         earlier = None if id is None else await _earlier(profile, id)
         has_model = self._options.model or profile.model_name or (earlier and earlier.model)
         if not has_model and (notice := download_notice()):
@@ -61,8 +61,8 @@ class Sessions:
         if self._store:
             await self._store.close()
 
-    def _profile(self, folder: Path | None) -> Profile:
-        profile = Profile(self._profile_name, folder, self._store)
+    def _profile(self, folder: Path | None, servers: Sequence[GivenServer] = ()) -> Profile:
+        profile = WithServers(self._profile_name, folder, self._store, servers)
         self._store = profile.store
         return profile
 

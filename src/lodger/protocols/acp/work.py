@@ -99,9 +99,10 @@ class Work:
             await self.panel.refresh()
             match await self.asking.put(result.pending[0]):
                 case "later":
-                    return None
+                    return
                 case "stop":
-                    return await session.cancel()
+                    await session.cancel()
+                    return
             await self.catch_up()
             result = await session.proceed(on_event=self.see)
 
