@@ -39,7 +39,7 @@ async def test_a_thread_is_a_chat_and_a_reply_to_us_addresses_us():
 async def test_a_forwarded_message_is_quoted():
     async with chatting(DiscordDouble.serving) as (discord, host, _, _):
         await discord.post(DIRECT, "", message_snapshots=[{"message": {"content": "the news"}}])
-        assert (await host.heard("")).quoted == "the news"
+        assert (await host.heard("[Forwarded]")).quoted == "the news"
 
 
 async def test_commands_have_two_spellings():

@@ -29,7 +29,8 @@ def marks(messages):
 
 
 def test_after_a_forward_a_change_of_memory_asks(served):
-    assert served.start().ask(OWNER, "Remember that I like tea", REMEMBER, say("Noted")) == "Noted"
+    assert "Remembered" in served.start().ask(OWNER, "Remember that I like tea", REMEMBER, say("Noted"))
+    assert served.next(OWNER).text == "Noted"
     served.ask(OWNER, "/new")
     assert "outside content" in served.ask(OWNER, "Remember that I like tea", REMEMBER, forward_origin=ORIGIN)
 

@@ -122,12 +122,17 @@ async def test_openai_draws_with_the_models_options(media):
     assert media.requests == [{"model": "painter", "prompt": "A dot", "size": "1024x1536", "quality": "low"}]
 
 
-async def test_gemini_draws_and_its_draft_is_passed_over(media):
+async def test_gemini_is_asked_as_its_sdk_asks_and_its_draft_is_passed_over(media):
+    from google import genai
+
     draft = {"thought": True, "inlineData": {"mimeType": "image/png", "data": "AAAA"}}
-    reach = media.will(generated(draft, "Here it is.", PNG)).reach(api="gemini")
+    reach = media.will(generated(draft, "Here it is.", PNG), generated(PNG)).reach(api="gemini")
     assert await Pictures(draw="media/painter", **reach).draw("A dot", "landscape") == DOT
-    assert media.received[0].path == "/v1/models/painter:generateContent"
-    assert media.requests[0]["generationConfig"]["imageConfig"] == {"aspectRatio": "3:2"}
+    address = {"base_url": media.url.removesuffix("/v1"), "api_version": "v1"}
+    config = {"response_modalities": ["TEXT", "IMAGE"], "image_config": {"aspect_ratio": "3:2"}}
+    with genai.Client(api_key=KEY, http_options=address) as sdk:
+        sdk.models.generate_content(model="painter", contents="A dot", config=config)
+    assert media.requests[0] == media.requests[1] and media.received[0].path == media.received[1].path
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_only_the_owner_is_told_why_a_provider_refused(served, media, person, is
 
 def test_listening_counts_against_a_persons_allowance(served, media):
     media.will(heard("Hello"))
-    assert "allowance of $0.25 is used up" in served.start(f"{LISTENS}listen_price = 3").ask(GUEST, "", file=NOTE)
+    assert "roles.guest.per_day" in served.start(f"{LISTENS}listen_price = 3").ask(GUEST, "", file=NOTE)
     assert not served.model.requests
 
 

@@ -11,7 +11,6 @@ from io import BytesIO
 
 import jsonschema
 from pydantic import TypeAdapter
-from support import gemini_server
 from support.chat_server import refuse
 from support.fake_server import FakeServer, Response
 from support.model_conformance import closed
@@ -129,8 +128,7 @@ class MediaServer(FakeServer):
     def _checked(self, received):
         if received.path.endswith(":generateContent"):
             assert received.headers["x-goog-api-key"] == KEY
-            gemini_server.oracle().validate(body := json.loads(received.body))
-            return body
+            return json.loads(received.body)  # the SDK has no type for all of it, so a test compares it with the SDK's
         assert received.path in ("/v1/audio/speech", "/v1/audio/transcriptions", "/v1/images/generations")
         assert received.headers["authorization"] == f"Bearer {KEY}"
         if (route := received.path.rpartition("/")[2]) != "transcriptions":

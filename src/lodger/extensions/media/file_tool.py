@@ -8,7 +8,7 @@ from lodger.core.errors import UsageError
 from lodger.extensions.coding import Coding
 from lodger.models.model import Model
 from lodger.runtime.context import Context
-from lodger.runtime.extension import Need
+from lodger.runtime.extension import Extension, Need
 from lodger.runtime.tools import Function, Needs, Tool, ToolError, ToolSet
 
 
@@ -61,14 +61,14 @@ def problem_of(model: Model) -> str | None:
     return None
 
 
-def set_of(name: str, tools: Sequence[FileTool]) -> list[ToolSet]:
-    return [ToolSet(name, tools, ", ".join(each.gist for each in tools))] if tools else []
+def set_of(name: str, tools: Sequence[FileTool]) -> ToolSet:
+    return ToolSet(name, tools, ", ".join(each.gist for each in tools))
 
 
-def usable(offers: Iterable[object]) -> list[ToolSet]:
-    """These sets, without the tools whose models lack something."""
-    sets = []
-    for whole in (each for each in offers if isinstance(each, ToolSet)):
-        tools = [each for each in whole.tools if isinstance(each, FileTool) and not problem_of(each.model)]
-        sets += set_of(whole.name, tools)
-    return sets
+def hide_unusable(extension: Extension) -> None:
+    """Takes away the tools whose models lack something. Rules may still name them."""
+    (offer,) = extension.tools
+    assert isinstance(offer, ToolSet)
+    usable = [each for each in offer.tools if isinstance(each, FileTool) and not problem_of(each.model)]
+    extension.tools = [set_of(offer.name, usable)] if usable else []
+    extension.delegated_tools = [each for each in offer.tools if each not in usable]

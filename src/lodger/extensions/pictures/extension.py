@@ -61,7 +61,7 @@ class Pictures(Extension):
         if self._painter:
             tools.append(FileTool(self._draw_picture, "write", self._painter, "generate an image", self._to_draw))
         self.models = [each.model for each in tools]
-        self.tools = set_of("pictures", tools)
+        self.tools = [set_of("pictures", tools)]
 
     async def draw(self, prompt: str, shape: Shape | None = None, context: Context | None = None) -> Image:
         """With a `context` it is retried, and counted against that session."""

@@ -75,7 +75,7 @@ class Voice(Extension):
             self._speaker = local(speak) if local else HostedSpeaker(speak, tables, variables, speak_price)
             tools.append(FileTool(self._speak, "write", self._speaker, "turn text into speech", self._to_speak))
         self.models = [each.model for each in tools]
-        self.tools = set_of("voice", tools)
+        self.tools = [set_of("voice", tools)]
 
     async def transcribe(self, recording: bytes, context: Context | None = None) -> str:
         """The words in a sound file. With a `context` it is retried, and counted against that session."""

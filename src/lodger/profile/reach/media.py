@@ -37,9 +37,9 @@ def extensions(profile: Profile) -> list[object]:
     """One that lacks a key or a program loses that tool, and stays to say so when a picture or a recording comes."""
     chosen = _chosen(profile)
     for each in chosen:
-        from lodger.extensions.media.file_tool import usable
+        from lodger.extensions.media.file_tool import hide_unusable
 
-        each.tools = usable(each.tools)
+        hide_unusable(each)
     return [*chosen]
 
 
