@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from support import discord_server, slack_server
 from support.chat_server import calls, say
 from support.mail_servers import PASSWORD, dovecot, mail_platform
-from support.served import OWNER
+from support.served import OWNER, until
 from support.synapse import matrix_platform, synapse
 from support.telegram_platform import PERSON, telegram_platform
 from support.telegram_server import BOT
@@ -20,19 +20,24 @@ from lodger.service.service import Service
 from lodger.testing.channels import chatting, eventually
 
 ORIGIN = {"type": "hidden_user", "date": 1, "sender_user_name": "X"}
-REMEMBER = calls(("memory", {"action": "add", "target": "user", "text": "Likes tea"}))
 LINKS = "See https://a.test/1 and ![this](https://a.test/2)"
+
+
+def remember(drink):
+    return calls(("memory", {"action": "add", "target": "user", "text": f"Likes {drink}"}))
 
 
 def marks(messages):
     return [(each.text, each.quoted, each.is_forwarded) for each in messages]
 
 
-def test_after_a_forward_a_change_of_memory_asks(served):
-    assert "Remembered" in served.start().ask(OWNER, "Remember that I like tea", REMEMBER, say("Noted"))
-    assert served.next(OWNER).text == "Noted"
-    served.ask(OWNER, "/new")
-    assert "outside content" in served.ask(OWNER, "Remember that I like tea", REMEMBER, forward_origin=ORIGIN)
+def test_after_a_forward_a_change_of_memory_is_held(served):
+    served.start().lodger.will(remember("tea"), say("Noted"), remember("gin"), say("Noted"))
+    for turns, fields in enumerate([{}, {"forward_origin": ORIGIN}], 1):
+        served.telegram.say(OWNER, "Remember what I like", **fields)
+        until(lambda turns=turns: len(served.logged("turn ended")) == turns)
+    memory = "".join(file.read_text() for file in served.lodger.home.glob("memory/**/*.md"))
+    assert "Likes tea" in memory and "Likes gin" not in memory
 
 
 def test_a_forward_answers_no_question(served):

@@ -33,7 +33,10 @@ async def test_whisper_understands_espeak():
 
 
 async def test_whisper_finds_out_the_language():
-    assert "guten morgen" in await words_in(await Voice(speak="espeak/de").speak("Guten Morgen, wie geht es Ihnen?"))
+    speech = await Voice(speak="espeak/de").speak(
+        "Guten Morgen. Ich möchte eine Tasse Kaffee und ein Stück Kuchen, bitte."
+    )
+    assert "guten morgen ich möchte" in await words_in(speech)
 
 
 async def test_piper_is_understood_past_whispers_window(piper):

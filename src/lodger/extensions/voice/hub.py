@@ -37,7 +37,7 @@ class Files(Struct, frozen=True):
         """Once they are there, this makes no request."""
         if self.repository and (missing := self._missing()):
             emit(Notice(f"Downloading {model} from Hugging Face, which happens once."))
-            command = *module("lodger.models.local.download"), self.repository, "main", self.folder, *missing
+            command = [*module("lodger.models.local.download"), self.repository, "main", str(self.folder), *missing]
             try:
                 await run(f"The download of {self.repository}", *command, seconds=_DOWNLOAD_SECONDS)
             except ProgramError as error:

@@ -55,8 +55,8 @@ class Whisper(Model):
         with scratch() as folder:
             source, target = folder / "samples", folder / "text"
             await in_thread(lambda: source.write_bytes(samples))
-            command = *module(f"{__package__}.whisper"), self._files.folder, prompt.system, source, target
-            await run(self.name, *command, seconds=_SECONDS + 2 * len(samples) / BYTES_A_SECOND)
+            program, seconds = module(f"{__package__}.whisper"), _SECONDS + 2 * len(samples) / BYTES_A_SECOND
+            await run(self.name, *program, self._files.folder, prompt.system, source, target, seconds=seconds)
             return Reply.of(target.read_text("utf-8"), usage=_NO_COST)
 
 

@@ -71,8 +71,8 @@ async def _converted(data: bytes, *options: str) -> bytes:
     with scratch() as folder:
         source, target = folder / "in", folder / "out"
         await in_thread(lambda: source.write_bytes(data))
-        reading = "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-f", format, "-i", source
-        writing = "-map", "0:a:0", "-map_metadata", "-1", "-ac", "1", *options, target
+        reading = "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-f", format, "-i", str(source)
+        writing = "-map", "0:a:0", "-map_metadata", "-1", "-ac", "1", *options, str(target)
         try:
             await run("ffmpeg", find("ffmpeg"), *reading, *writing, seconds=_SECONDS)
         except ProgramError as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
@@ -52,7 +52,7 @@ def problems(profile: Profile) -> dict[str, str | None]:
 
 def _chosen(profile: Profile) -> list[Extension]:
     pictures, voice, chosen = profile.settings.pictures, profile.settings.voice, list["Extension"]()
-    reach = {"providers": profile.settings.providers, "variables": profile.variables}
+    reach: dict[str, Any] = {"providers": profile.settings.providers, "variables": profile.variables}
     if pictures.vision or pictures.draw:
         from lodger.extensions import Pictures
 
