@@ -95,7 +95,7 @@ async def test_a_newer_servers_question_outlives_the_process(tmp_path):
 async def test_an_answer_that_a_restarted_server_missed_is_kept_for_the_same_call(tmp_path, server, ask):
     async with agent_with({"any": server}, ask, store=tmp_path / "db") as agent:
         await agent.session("a").run("Go.")
-    async with agent_with({"any": server}, ask, ask, store=tmp_path / "db") as agent:
+    async with agent_with({"any": server}, ask, ask, store=tmp_path / "db", auto_approve=True) as agent:
         result = await answered(agent.session("a"), "Tester")
         missed, repeated = await results_in(agent.session("a"))
     assert "make the same call again" in missed.text and "Tester" in repeated.text

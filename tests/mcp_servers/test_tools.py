@@ -75,7 +75,8 @@ async def test_a_server_starts_on_first_use_and_a_cached_list_serves_searches(tm
 
 def test_the_sdk_is_not_imported_until_a_server_is_needed():
     program = (
-        "import sys; from lodger import Agent; from lodger.extensions import *; from lodger.testing import ScriptedModel;"
+        "import sys; from lodger import Agent; from lodger.extensions import Mcp, McpServer;"
+        "from lodger.testing import ScriptedModel;"
         "Agent(ScriptedModel('Hi.'), extensions=[Mcp({'a': McpServer(command=['a'])})]).run_sync('Hello.');"
         "print('mcp' in sys.modules)"
     )

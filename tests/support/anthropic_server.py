@@ -137,7 +137,8 @@ def _every_block(body):
 def _prefixes(body):
     """A hash of what comes before each turn, and before the reply. Marks and earlier thinking are no part of it."""
     digest = sha256(f"anthropic {body['model']}".encode())
-    for blocks in (body.get("tools", []) + _blocks(body.get("system", [])), *(turn for _, turn in _turns(body))):
+    tools = [each for each in body.get("tools", []) if not each.get("defer_loading")]
+    for blocks in (tools + _blocks(body.get("system", [])), *(turn for _, turn in _turns(body))):
         bound = [each | {"cache_control": None} for each in blocks if each.get("type") not in _THOUGHTS]
         digest.update(json.dumps(bound, sort_keys=True).encode())
         yield digest.hexdigest()
@@ -187,6 +188,11 @@ def _block_faults(body):
             yield "text content blocks must contain non-whitespace text"
         if each["type"] == "tool_use" and not (_NAME.fullmatch(each["id"]) and _NAME.fullmatch(each["name"])):
             yield "a tool_use's id or name is not valid"
+        kinds = [part["type"] for part in _blocks(each.get("content", []))] if each["type"] == "tool_result" else []
+        if "tool_reference" in kinds and len(set(kinds)) > 1:
+            yield "tool references cannot be mixed with other content"
+        if each["type"] == "tool_reference" and each["tool_name"] not in [tool["name"] for tool in body["tools"]]:
+            yield "a tool reference names no tool"
         if each.get("is_error") and not each.get("content"):
             yield "content cannot be empty if is_error is true"
         if each["type"] in _THOUGHTS and "cache_control" in each:

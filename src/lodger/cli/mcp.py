@@ -26,6 +26,8 @@ from lodger.profile.project import MCP
 from lodger.profile.reach.mcp import cache_of, declared, usable
 from lodger.stores import SQLiteStore
 
+_MANY_TOOLS = 50
+
 
 def parse(arguments: list[str]) -> Namespace:
     actions = Actions("mcp", "Servers of the Model Context Protocol, whose tools the agent finds with find_tools.")
@@ -76,6 +78,8 @@ async def _list(profile: Profile, options: Namespace) -> int:
         say_table([("NAME", "STATUS", "SERVER", "OFFERS"), *table])
     else:
         note(f"There are no MCP servers. To add one: {invocation(options)} mcp add NAME -- COMMAND")
+    if sum(len(row["tools"]) for row in rows) > _MANY_TOOLS and not profile.settings.recall.meaning:
+        note(f"Among so many tools, search by meaning finds more: {invocation(options)} config set recall.meaning true")
     if profile.project.root / MCP in profile.untrusted:
         note(f"To load the project's {MCP}: {invocation(options)} trust")
     return DONE

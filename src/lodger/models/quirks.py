@@ -24,6 +24,7 @@ class Quirks(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     reasons: bool | None = None  # whether the model can think at all
     thinking: Literal["level", "budget"] | None = None  # how it is told how much
     efforts: tuple[Effort, ...] | None = None  # the levels that it takes
+    defers_tools: bool | None = None  # it takes tools in mid-conversation, over Messages or Responses
 
     # For Chat Completions only.
     thinking_field: ThinkingField | None = None

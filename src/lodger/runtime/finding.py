@@ -1,16 +1,20 @@
 """What `find_tools` answers."""
 
 import asyncio
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from lodger.core.codec import to_json
 from lodger.core.events import ToolResult
+from lodger.core.tokens import BYTES_PER_TOKEN
 from lodger.runtime.context import Context
-from lodger.runtime.toolbox import GrowingSet
+from lodger.runtime.ranking import fused, named_in, ranked
+from lodger.runtime.toolbox import GrowingSet, Likeness
 from lodger.runtime.tools import Tool, ToolError, ToolSet
 
 _MAX_FOUND = 8
+_MAX_NAMED = 12  # of the next best, which cost a few tokens each
+_MAX_CHARACTERS = 24_000
+_MAX_QUERY = 1_000
 
 
 async def fetched(groups: Iterable[GrowingSet], context: Context) -> list[str]:
@@ -18,9 +22,11 @@ async def fetched(groups: Iterable[GrowingSet], context: Context) -> list[str]:
 
     async def fetch(group: GrowingSet) -> str | None:
         try:
-            return await group.fetch(context) if group.fetch else None
+            if group.fetch:
+                await group.fetch(context)
         except ToolError as error:
             return str(error)
+        return None
 
     return [trouble for trouble in await asyncio.gather(*map(fetch, groups)) if trouble]
 
@@ -28,14 +34,32 @@ async def fetched(groups: Iterable[GrowingSet], context: Context) -> list[str]:
 async def found(
     query: str, hidden: Mapping[Tool, ToolSet], context: Context, troubles: Sequence[str], overview: str
 ) -> ToolResult:
-    words = set(re.findall(r"[^\W_]+", query.lower()))
+    """Its first part has a line of JSON for each tool, which `models.wire.deferring` reads too. Notes follow."""
+    best = named_in(query, hidden) or await _best(query[:_MAX_QUERY], hidden, context)
+    if not best:
+        return ToolResult.of("\n".join([f"Nothing matches. {overview}", *troubles]))
+    lines = _fitting(best, min(_MAX_CHARACTERS, context.model.context_window * BYTES_PER_TOKEN // 8))
+    groups = dict.fromkeys(hidden[tool] for tool in best[: len(lines)])
+    notes = [f"About {each.name}: {each.advice}" for each in groups if isinstance(each, GrowingSet) and each.advice]
+    if others := best[len(lines) :][:_MAX_NAMED]:
+        notes.append(f"Others, to search for by name: {', '.join(tool.name for tool in others)}")
+    return ToolResult.of("\n".join(lines), *filter(None, ["\n".join([*notes, *troubles])]))
 
-    def score(tool: Tool) -> int:
-        group = hidden[tool]
-        names, about = f"{group.name} {tool.name}".lower(), f"{group.description} {tool.description}".lower()
-        return 10 * (tool.name == query) + sum(3 * (word in names) + (word in about) for word in words)
 
-    best = sorted(filter(score, hidden), key=score, reverse=True)
-    lines = [to_json(tool.spec).decode() for tool in best[:_MAX_FOUND]] or [f"Nothing matches. {overview}"]
-    more = [f"{len(best) - _MAX_FOUND} more match: search more narrowly."] if len(best) > _MAX_FOUND else []
-    return ToolResult.of("\n".join([*lines, *more, *troubles]))
+async def _best(query: str, hidden: Mapping[Tool, ToolSet], context: Context) -> list[Tool]:
+    by_words, tools = ranked(query, hidden), list(hidden)
+    if not (likeness := context.root.find(Likeness)):
+        return by_words
+    texts = [f"{tool.name.removeprefix('mcp__').replace('_', ' ')}: {tool.description[:250]}" for tool in tools]
+    return fused(by_words, [tools[index] for index in await likeness.closest(query, texts)])
+
+
+def _fitting(tools: Sequence[Tool], room: int) -> list[str]:
+    """The best is given whatever its size."""
+    lines: list[str] = []
+    for tool in tools[:_MAX_FOUND]:
+        line = to_json(tool.spec).decode()
+        if (room := room - len(line)) < 0 and lines:
+            break
+        lines.append(line)
+    return lines

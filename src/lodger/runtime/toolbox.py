@@ -38,6 +38,14 @@ class GrowingSet(ToolSet):
         self.advice = ""  # on using its tools, for a search to give with them
 
 
+class Likeness:
+    """An extension that is one lets `find_tools` go by meaning as well as by words."""
+
+    async def closest(self, query: str, texts: Sequence[str]) -> list[int]:
+        """The indices of the texts that are like the query, closest first."""
+        raise NotImplementedError
+
+
 class Toolbox:
     def __init__(self, offers: Iterable[Iterable[Offer]], only: Collection[str] | None = None) -> None:
         """A later offer's tool replaces an earlier one's. `only` names the tools and sets to keep."""

@@ -49,7 +49,9 @@ class Confined(Local):
 
     async def containment(self) -> Containment | None:
         running = self._running or await self._ready()
-        return running and replace(running.kind.containment(), is_read_only=self._bounds.is_read_only, holds_network=True)
+        if running is None:
+            return None
+        return replace(running.kind.containment(), is_read_only=self._bounds.is_read_only, holds_network=True)
 
     def outside(self) -> Environment | None:
         return None if self.warning else _Outside()

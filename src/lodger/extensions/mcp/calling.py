@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from lodger.core.codec import to_json
 from lodger.core.events import ToolResult
 from lodger.core.text import one_line
-from lodger.extensions.mcp.connection import Connection, Forgotten
+from lodger.extensions.mcp.connection import Connection, Forgotten, Lost
 from lodger.extensions.mcp.forms import Filled, Form, Unfit
 from lodger.extensions.mcp.listing import ListedTool
 from lodger.extensions.mcp.peer import Peer
@@ -83,7 +83,9 @@ class Calling:
                 raise ToolError(f"The MCP server {self._peer.name} asked for more {_MAX_ROUNDS} times.")
             try:
                 outcome = await self._exchange(inquiry)
-            except Forgotten:
+            except Lost as error:
+                if not (isinstance(error, Forgotten) or self._tool.is_read_only):
+                    raise
                 outcome = await self._exchange(inquiry)
             if isinstance(outcome, ToolResult):
                 return outcome

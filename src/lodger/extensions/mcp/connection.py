@@ -31,7 +31,11 @@ for _name in ("mcp", "client"):  # or Python would print the SDK's tracebacks ac
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class Forgotten(ToolError):
+class Lost(ToolError):
+    """The connection ended before the answer came."""
+
+
+class Forgotten(Lost):
     """The server no longer knows this connection, so it did nothing."""
 
 
@@ -81,7 +85,7 @@ class Connection:
             await self.close()
             why = self._why(self._failure or error.__cause__)
             lost = f"The connection to the MCP server {self._name} was lost, so the outcome is unknown. {why}"
-            raise ToolError(why if isinstance(self._failure, LodgerError) else lost) from None
+            raise (ToolError(why) if isinstance(self._failure, LodgerError) else Lost(lost)) from None
         except (MCPError, RuntimeError, ValueError) as error:
             raise ToolError(f"The MCP server {self._name} failed: {self._why(error)}") from None
 

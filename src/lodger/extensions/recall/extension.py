@@ -1,16 +1,18 @@
 """Search over past sessions, for the model, for a person and for a program."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from lodger.core.errors import UsageError
+from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import ToolResult
 from lodger.runtime.commands import Command, Invocation, Table
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
+from lodger.runtime.toolbox import Likeness
 from lodger.runtime.tools import Tool, ToolError, ToolSet
 from lodger.stores.store import Hit, Store, day_of, records_of
 
@@ -21,10 +23,11 @@ VECTORS = "recall.vectors"  # the key of a record that is erased with its sessio
 _MAX_HITS = 1_000
 
 
-class Recall(Extension):
+class Recall(Extension, Likeness):
     """The hidden tools `search_sessions` and `read_session`, and `/search`. `store` is the agent's.
 
-    With `meaning`, a small local model also finds what was said in other words. The first search downloads it.
+    With `meaning`, a small local model also finds what was said in other words, and helps `find_tools` likewise.
+    The first search downloads it.
     """
 
     for_subagents = False
@@ -44,6 +47,12 @@ class Recall(Extension):
             raise UsageError(f"A search gives from 1 to {_MAX_HITS:,} hits, not {limit}.")
         hits = await self._store.index.search(scope, query, limit, skip=skip)
         return await self._meaning.widen(hits, scope, query, limit, skip) if self._uses_meaning else hits
+
+    async def closest(self, query: str, texts: Sequence[str]) -> list[int]:
+        """For `find_tools`, which must work without the model too."""
+        with suppress(LodgerError):
+            return await self._meaning.closest(query, texts) if self._uses_meaning else []
+        return []
 
     async def reindex(self) -> None:
         """Makes the index afresh from the sessions of every scope."""

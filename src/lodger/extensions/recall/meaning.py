@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from lodger.core.events import Event, Input, Message, Reply, ToolResult
 from lodger.core.text import mend
@@ -19,6 +20,7 @@ from lodger.stores.store import ConflictError, Hit, SessionInfo, Store, records_
 
 _MESSAGES = 10_000
 _LEAST_LIKENESS = 0.3  # a cosine. Unrelated sentences stay below it
+_LEAST_LIKENESS_OF_TOOLS = 0.2  # a few words are less like a description than one sentence is like another
 _FUSION_OFFSET = 60  # the usual one in reciprocal rank fusion
 _Identity = tuple[int, float, str]
 
@@ -49,6 +51,12 @@ class Meaning:
             if (session.id, seq) not in skip and (hit := await self._hit(session, seq, query)):
                 close.setdefault(_identity(hit), hit)
         return _fused(hits, list(close.values()))[:limit]
+
+    async def closest(self, query: str, texts: Sequence[str]) -> list[int]:
+        wanted, *others = await in_thread(lambda: [_vector(mend(each)) for each in (query, *texts)])
+        likeness = [float(wanted @ each) for each in others]
+        close = (index for index, each in enumerate(likeness) if each >= _LEAST_LIKENESS_OF_TOOLS)
+        return sorted(close, key=likeness.__getitem__, reverse=True)
 
     async def _closest(self, scope: str, query: str) -> list[tuple[SessionInfo, int]]:
         wanted = (await in_thread(partial(embed, [mend(query)])))[0] / UNIT**2
@@ -96,6 +104,11 @@ def _fused(*rankings: list[Hit]) -> list[Hit]:
             hits.setdefault(_identity(hit), hit)
             scores[_identity(hit)] += 1 / (_FUSION_OFFSET + rank)
     return [hits[key] for key in sorted(hits, key=lambda key: -scores[key])]
+
+
+@lru_cache(maxsize=4_096)
+def _vector(text: str) -> NDArray[np.float32]:
+    return embed([text])[0].astype(np.float32) / UNIT  # type: ignore[no-any-return]
 
 
 def _identity(hit: Hit) -> _Identity:

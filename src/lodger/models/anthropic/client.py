@@ -7,13 +7,13 @@ from lodger.models.anthropic.response import ResponseReader
 from lodger.models.anthropic.thinking import by_budget, by_level, takes_level
 from lodger.models.window import output_that_fits
 from lodger.models.wire.reading import Reader
-from lodger.models.wire.signed import SigningModel
+from lodger.models.wire.deferring import DeferringModel
 from lodger.models.wire.writing import Json, body_of
 
 _DEFAULT_OUTPUT = 32_000  # the protocol needs a limit. Every Claude since 4 takes this one, and a refusal lowers it
 
 
-class AnthropicMessages(SigningModel):
+class AnthropicMessages(DeferringModel):
     """A model behind a Messages API. Without `max_tokens`, a reply may have 32,000."""
 
     key_header = "x-api-key"
@@ -21,7 +21,8 @@ class AnthropicMessages(SigningModel):
     def encode(self, prompt: Prompt) -> bytes:
         fields = self.fields(prompt)
         last = {"max_tokens": fields.pop("max_tokens")} if "max_tokens" in fields else {}
-        messages = encode_messages(prompt, self.name, self._trusted_from(prompt), self._marks_cache(prompt))
+        trusted_from = self._trusted_from(prompt)
+        messages = encode_messages(prompt, self.name, trusted_from, self._marks_cache(prompt), self._defers(prompt))
         return body_of(fields, "messages", messages, last)
 
     def _path(self) -> str:
@@ -32,7 +33,7 @@ class AnthropicMessages(SigningModel):
 
     def _fields(self, prompt: Prompt) -> Json:
         limit = self.options.get("max_tokens") or self._output_limit(prompt)
-        asked = fields_for(prompt, self._marks_cache(prompt))
+        asked = fields_for(prompt, self._marks_cache(prompt), self._defers(prompt))
         return {"model": self.model_id, **asked, **self._thinking(prompt, limit), "max_tokens": limit}
 
     def _reader(self, prompt: Prompt, emit: Emit) -> Reader:

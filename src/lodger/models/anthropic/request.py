@@ -11,6 +11,7 @@ from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Reasoning, Text, ToolSpec
 from lodger.core.events import Input, Message, Reply, ToolResult
 from lodger.core.render import Prompt
+from lodger.models.wire.deferring import Found, found_in
 from lodger.models.wire.dialogue import call_ids, content_of, dialogue, parts_of
 from lodger.models.wire.roots import plain_root
 from lodger.models.wire.writing import Json, encoded, wire_name
@@ -19,25 +20,32 @@ _MARK = {"cache_control": {"type": "ephemeral"}}
 _LONGEST_TITLE = 200
 
 
-def fields_for(prompt: Prompt, marks_cache: bool) -> Json:
+def fields_for(prompt: Prompt, marks_cache: bool, defers: bool) -> Json:
     """What a prompt asks for, other than its messages and its thinking."""
     tools = [_tool(spec) for spec in prompt.tools]
     system = [_content(Text(prompt.system))] if prompt.system.strip() else []
     if marks_cache and (preamble := tools + system):
         preamble[-1].update(_MARK)
+    tools += _deferred(prompt) if defers else []
     return {"stream": True, "tools": tools or None, "system": system or None}
 
 
-def encode_messages(prompt: Prompt, model: str, trusted_from: int, marks_cache: bool) -> list[bytes]:
+def encode_messages(prompt: Prompt, model: str, trusted_from: int, marks_cache: bool, defers: bool) -> list[bytes]:
     """The items of `messages`. Thinking is included only where `model` did it, in a reply from `trusted_from` on."""
     turns: list[list[bytes]] = [[]]  # the user's and the model's by turns, so results come first and together
-    has_tools = bool(prompt.tools)
+    has_tools, results = bool(prompt.tools), 0
     for message, ids in dialogue(prompt.messages):
         is_reply = isinstance(message, Reply)
         is_own = is_reply and _is_own(message, model, trusted_from)
         blocks = encoded(message, ("anthropic", ids, is_own, has_tools), partial(_encode, ids, is_own, has_tools))
         if is_reply:
             turns += [blocks], []
+            results = 0
+        elif isinstance(message, ToolResult):
+            found = found_in(message) if defers else None
+            turns[-1].insert(results, _references(found, ids[0]) if found else blocks)
+            turns[-1] += [to_json(_content(Text(found.notes)))] if found and found.notes else []
+            results += 1
         else:
             turns[-1].append(blocks)
     if marks_cache:
@@ -100,6 +108,21 @@ def _result(result: ToolResult, call_id: str, has_tools: bool) -> list[Json]:
         return [_content(Text(f"The {'error' if result.is_error else 'result'} from {result.name}:")), *content]
     failure = {"is_error": True} if result.is_error else {}
     return [{"type": "tool_result", "tool_use_id": call_id, "content": content, **failure}]
+
+
+def _references(found: Found, call_id: str) -> bytes:
+    """A result that has these can hold nothing else."""
+    references = [{"type": "tool_reference", "tool_name": spec.name} for spec in found.tools]
+    return to_json({"type": "tool_result", "tool_use_id": call_id, "content": references})
+
+
+def _deferred(prompt: Prompt) -> list[Json]:
+    """The host keeps them out of the prompt but where they are referred to, so a longer list spoils no cache."""
+    specs: dict[str, ToolSpec] = {}
+    for found in filter(None, map(found_in, prompt.messages)):
+        specs |= {spec.name: spec for spec in found.tools if spec.name not in specs}
+    shown = {spec.name for spec in prompt.tools}
+    return [_tool(spec) | {"defer_loading": True} for name, spec in specs.items() if name not in shown]
 
 
 def _content(part: Content) -> Json:

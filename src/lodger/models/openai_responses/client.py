@@ -8,13 +8,13 @@ from lodger.models.openai_responses.request import encode_input, fields_for
 from lodger.models.openai_responses.response import ResponseReader
 from lodger.models.refusals import Refusal
 from lodger.models.wire.reading import Reader
-from lodger.models.wire.signed import SigningModel
+from lodger.models.wire.deferring import DeferringModel
 from lodger.models.wire.writing import Json, body_of
 
 _LIMIT = "max_output_tokens"
 
 
-class OpenAIResponses(SigningModel):
+class OpenAIResponses(DeferringModel):
     """A model behind a Responses API. Without `max_tokens`, the host decides."""
 
     history_field = "input"
@@ -24,7 +24,8 @@ class OpenAIResponses(SigningModel):
         fields = self.fields(prompt)
         last = {_LIMIT: fields.pop(_LIMIT)} if _LIMIT in fields else {}
         # Reasoning from before a rewrite is sent too. Older models can use it, and newer ones drop it without an error.
-        return body_of(fields, "input", encode_input(prompt, self.name, self._trusted_from(prompt)), last)
+        items = encode_input(prompt, self.name, self._trusted_from(prompt), self._defers(prompt))
+        return body_of(fields, "input", items, last)
 
     def _path(self) -> str:
         return "/responses"

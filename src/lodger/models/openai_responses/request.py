@@ -6,6 +6,7 @@ from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Reasoning, Text, ToolSpec
 from lodger.core.events import Input, Message, Reply, ToolResult
 from lodger.core.render import Prompt
+from lodger.models.wire.deferring import Found, found_in
 from lodger.models.wire.dialogue import content_of, dialogue, parts_of
 from lodger.models.wire.roots import plain_root
 from lodger.models.wire.writing import Json, data_url, encoded, wire_name
@@ -17,10 +18,13 @@ def fields_for(prompt: Prompt) -> Json:
     return {"stream": True, "store": False, "tools": tools or None, "instructions": prompt.system or None}
 
 
-def encode_input(prompt: Prompt, model: str, trusted_from: int) -> list[bytes]:
+def encode_input(prompt: Prompt, model: str, trusted_from: int, defers: bool) -> list[bytes]:
     """The items of `input`. Reasoning is included only where `model` did it, in a reply from `trusted_from` on."""
-    items = []
+    items, known = [], {spec.name for spec in prompt.tools}
     for message, ids in dialogue(prompt.messages):
+        if defers and (found := found_in(message)):
+            items += _loaded(found, ids[0], known)
+            continue
         is_own = isinstance(message, Reply) and message.model == model
         is_trusted = is_own and message.seq >= trusted_from
         key = "openai-responses", ids, is_own, is_trusted
@@ -72,6 +76,16 @@ def _message(text: str, item_id: str | None, phase: str | None) -> Json:
 def _call(call: Call, item_id: str | None, call_id: str) -> Json:
     function = {"name": wire_name(call.name), "arguments": to_json(call.arguments).decode()}
     return {"type": "function_call", "call_id": call_id, **function, **({"id": item_id} if item_id else {})}
+
+
+def _loaded(found: Found, call_id: str, known: set[str]) -> list[bytes]:
+    """A search's result, and then those of its tools that are not `known` yet."""
+    text = f"You can now call: {', '.join(spec.name for spec in found.tools)}\n{found.notes}".strip()
+    items: list[Json] = [{"type": "function_call_output", "call_id": call_id, "output": text}]
+    if new := [_tool(spec) for spec in found.tools if spec.name not in known]:
+        items.append({"type": "additional_tools", "role": "developer", "tools": new})
+    known.update(spec.name for spec in found.tools)
+    return list(map(to_json, items))
 
 
 def _output(result: ToolResult) -> str | list[Json]:

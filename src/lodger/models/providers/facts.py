@@ -1,5 +1,7 @@
 """One model's settings: what its name implies, under what the catalogue knows, under what the user wrote."""
 
+import re
+
 from msgspec.structs import replace
 
 from lodger.models.catalogue import Entry
@@ -10,6 +12,7 @@ from lodger.models.quirks import Quirks
 
 _TRAINED_ON_PATCHES = ("codex", "gpt-4.1", "gpt-5", "gpt-6", "gpt-7", "gpt-8", "gpt-9")
 _CACHED_BY_MARKS = ("openrouter/anthropic/", "openrouter/~anthropic/")
+_DEFERS_TOOLS = r"anthropic/claude-[a-z]+-(4-[5-9]\b|[5-9])|openai/gpt-(5\.[4-9]|[6-9])"
 _LONGEST_REPLY = 64_000  # hosts set the whole limit aside from a quota of tokens a minute
 
 
@@ -26,7 +29,10 @@ def settings_for(entry: Entry, provider: Provider) -> ModelSettings:
     )
     usual = BUILT_IN.get(prefix, Provider()).quirks
     written = None if provider.quirks is usual else provider.quirks
-    implied = Quirks(cache_marks=True) if entry.id.startswith(_CACHED_BY_MARKS) else Quirks()
+    implied = Quirks(
+        cache_marks=entry.id.startswith(_CACHED_BY_MARKS) or None,
+        defers_tools=(prefix in ("anthropic", "openai") and bool(re.match(_DEFERS_TOOLS, entry.id))) or None,
+    )
     return replace(
         overlaid(known, own),
         quirks=overlaid(implied, usual, entry.quirks, written, own.quirks),
