@@ -213,6 +213,7 @@ async def test_after_outside_content_only_what_may_be_private_and_would_leave_as
     ("options", "told"),
     [
         ({}, "needs a model"),
+        ({"listen": "wisper/tiny"}, "mean .?whisper"),
         ({"listen": "whisper"}, "needs a size"),
         ({"listen": "whisper/../up"}, "needs a size"),
         ({"listen": "gemini/flash"}, "can't do this"),

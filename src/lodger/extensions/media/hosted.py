@@ -41,6 +41,7 @@ class Hosted(Model):
     """`rate` is the USD for a unit of its work. A price for tokens won't do, since many of these report none."""
 
     apis: tuple[str, ...] = ("openai-chat", "openai-responses")
+    local_kinds: tuple[str, ...] = ()  # what else a misspelt name may have meant
 
     def __init__(
         self, name: str, providers: Mapping[str, Provider], variables: Mapping[str, str], rate: float | None
@@ -48,7 +49,8 @@ class Hosted(Model):
         prefix, _, self.model_id = name.partition("/")
         known = with_built_in(providers)
         if not (self.model_id and (provider := known.get(prefix)) and provider.base_url):
-            raise UsageError(f"{name!r} is not PROVIDER/NAME for a known provider.{did_you_mean(prefix, known)}")
+            hint = did_you_mean(prefix, [*known, *self.local_kinds])
+            raise UsageError(f"{name!r} is not PROVIDER/NAME for a known provider.{hint}")
         self.api = provider.api or "openai-chat"
         if self.api not in self.apis:
             raise UsageError(f"{name} can't do this: it takes a provider whose api is {' or '.join(self.apis)}.")

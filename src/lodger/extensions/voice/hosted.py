@@ -35,6 +35,8 @@ class _HostedSound(Hosted):
 class HostedListener(_HostedSound):
     """Its prompt holds samples, and in `system` the language if that is known. Its unit is a minute."""
 
+    local_kinds = ("whisper",)
+
     async def complete(self, prompt: Prompt, emit: Emit) -> Reply:
         (samples,) = (part.data for part in prompt.messages[0].parts if isinstance(part, Document))
         fields = self.fields(model=self.model_id, language=prompt.system or None, response_format="json")
@@ -48,6 +50,8 @@ class HostedListener(_HostedSound):
 
 class HostedSpeaker(_HostedSound):
     """Its prompt's `system` names the voice. Its unit is a thousand characters."""
+
+    local_kinds = ("espeak", "piper")
 
     async def complete(self, prompt: Prompt, emit: Emit) -> Reply:
         text = prompt.messages[0].text

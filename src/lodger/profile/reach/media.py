@@ -56,8 +56,9 @@ def _chosen(profile: Profile) -> list[Extension]:
     if pictures.vision or pictures.draw:
         from lodger.extensions import Pictures
 
-        vision = profile.model(pictures.vision) if pictures.vision else None
-        chosen.append(Pictures(**asdict(pictures) | reach | {"vision": vision}))
+        options = asdict(pictures) | reach
+        options["vision"] = pictures.vision and profile.model(pictures.vision)  # one for all of a service
+        chosen.append(Pictures(**options))
     if voice.listen or voice.speak:
         from lodger.extensions import Voice
 
