@@ -48,7 +48,9 @@ def calls(prompt):
 
 
 def sample(schema):
-    return {name: SAMPLES.get(schema["properties"][name].get("type"), "file:///a") for name in schema.get("required", ())}
+    return {
+        name: SAMPLES.get(schema["properties"][name].get("type"), "file:///a") for name in schema.get("required", ())
+    }
 
 
 async def main():

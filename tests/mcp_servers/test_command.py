@@ -82,7 +82,7 @@ def test_no_server_is_started_by_a_turn_that_needs_none(lodger):
     ("typed", "said"),
     [
         ("tea", "<tea> because <no reason>"),
-        ("\"green tea\" it's far too cold", "<green tea> because <it's far too cold>"),
+        ('"green tea" it\'s far too cold', "<green tea> because <it's far too cold>"),
         ("reason='a=b c' item=tea", "<tea> because <a=b c>"),
     ],
 )
@@ -106,7 +106,9 @@ async def test_the_slash_command_lists_the_servers_and_names_mistakes(tmp_path):
 
 def served(lodger):
     arguments = ["-m", "lodger", "mcp", "serve"]
-    return Client(StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ), cwd=lodger.project))
+    return Client(
+        StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ), cwd=lodger.project)
+    )
 
 
 async def test_another_program_asks_the_agent_and_searches_its_sessions(lodger):

@@ -12,8 +12,8 @@ from support.responses_server import ResponsesServer
 from lodger import Agent, ToolSet
 from lodger.extensions import Mcp
 from lodger.models import AnthropicMessages, OpenAIResponses
-from lodger.models.quirks import Quirks
 from lodger.models.providers import resolve_model
+from lodger.models.quirks import Quirks
 
 HOSTS = pytest.mark.parametrize(
     ("host", "client", "oracle"),

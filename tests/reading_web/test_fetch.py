@@ -66,7 +66,6 @@ async def test_a_page_becomes_markdown_with_whole_links(site):
     assert "```\ndef brew():\n    return 80\n```" in result.text and "| Green | 2 |" in result.text
     assert result.text.endswith(f"Other links:\n- [Home]({site.url}/)") and result.text.count(kinds) == 1
     assert not any(clutter in result.text for clutter in ("track", "cookies", "javascript"))
-    assert {kinds, f"{site.url}/"} <= set(result.details["links"])
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,7 @@ async def test_a_pdf_is_read_whatever_its_label(password, site):
     document = pdf(saying(b"First"), saying(b"See http://b.test/x."), password=password)
     result = await fetch(site, Page(document, "application/octet-stream"))
     assert "## Page 1 of the PDF\n\nFirst\n\n## Page 2 of the PDF\n\nSee" in result.text
-    assert "http://b.test/x" in result.details["links"]
+    assert "http://b.test/x" in result.text
 
 
 async def test_an_image_is_shown(site):
@@ -170,7 +169,6 @@ async def test_the_pages_of_a_long_text_fit_together_and_take_one_download(site)
     first, second, third = await results_of([Web(allow_private=[site.address])], *calls)
     assert first.text.endswith("[Page 1 of 2. For more, call web_fetch with page=2.]")
     assert [line for page in (first, second) for line in page.text.split("\n")[2:-1]] == text.split("\n")
-    assert "http://b.test/199" in set(second.details["links"]) - set(first.details["links"])
     assert "the last is page 2" in third.text and site.paths == ["/"]
 
 

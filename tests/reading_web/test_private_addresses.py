@@ -147,7 +147,7 @@ async def test_a_redirect_does_not_get_round_a_rule_that_asks(transport):
     transport.redirects = {"/": "https://other.test/x"}
     calls = call("web_fetch", url="site.test/"), call("web_fetch", url="https://other.test/x")
     stopped, approved = await results_of([Web(), Permissions(ask=["domain(other.test)"])], *calls)
-    assert stopped.is_error and stopped.details["links"] == ["https://other.test/x"]
+    assert stopped.is_error and "https://other.test/x" in stopped.text
     assert "Reached." in approved.text and transport.reached == [PUBLIC, OTHER_PUBLIC]
 
 

@@ -13,7 +13,20 @@ from queue import Queue
 FLAWS = sys.argv[1:]
 LOG = next((Path(each) for each in FLAWS if each.startswith("/")), Path(os.devnull))
 LONG = "fetch_the_quarterly_report_of_the_regional_office_and_then_"
-TOOLS = ["echo", "pid", "hang", "die", "huge", "steady", "ask", "grow", "picture", "dotted.name", LONG + "print", LONG + "mail"]
+TOOLS = [
+    "echo",
+    "pid",
+    "hang",
+    "die",
+    "huge",
+    "steady",
+    "ask",
+    "grow",
+    "picture",
+    "dotted.name",
+    LONG + "print",
+    LONG + "mail",
+]
 answers = Queue()
 
 
@@ -24,6 +37,7 @@ def send(**message):
 
 def listing(cursor):
     tools = [{"name": name, "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}} for name in TOOLS]
+    tools = [tool | {"annotations": {}} for tool in tools] if "plain" in FLAWS else tools
     untyped = {"type": "object", "properties": {"words": {"type": "array"}, "any": True}}
     if cursor:
         return {"tools": [*tools[3:], {"name": "untyped", "inputSchema": untyped}]}
@@ -35,7 +49,7 @@ def run(id, name, arguments, meta):
     if name == "pid":
         text = f"{os.getpid()} {subprocess.Popen(['sleep', '100'], stdin=-3, stdout=-3, stderr=-3).pid}"
     elif name == "hang":
-        return
+        return None
     elif name == "die":
         print("Out of ink.", file=sys.stderr, flush=True)
         os._exit(3)
@@ -46,13 +60,16 @@ def run(id, name, arguments, meta):
             time.sleep(0.5)
             send(method="notifications/progress", params={"progressToken": meta["progressToken"], "progress": step})
     elif name == "ask":
-        send(id=f"q{id}", method="elicitation/create", params={"message": "Well?", "requestedSchema": arguments["form"]})
+        send(
+            id=f"q{id}", method="elicitation/create", params={"message": "Well?", "requestedSchema": arguments["form"]}
+        )
         text = json.dumps(answers.get(), sort_keys=True)
     elif name == "grow":
         TOOLS.append("sprout")
         send(method="notifications/tools/list_changed")
     elif name == "picture":
-        return send(id=id, result={"content": [{"type": "image", "mimeType": "image/png", "data": "AAAAAAAA"}]})
+        send(id=id, result={"content": [{"type": "image", "mimeType": "image/png", "data": "AAAAAAAA"}]})
+        return
     send(id=id, result={"content": [{"type": "text", "text": text}]})
 
 

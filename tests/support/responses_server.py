@@ -185,7 +185,7 @@ def _item_faults(body):
             yield f"Invalid id {item['id']}. Expected one that begins with {_PREFIXES[item['type']]}"
         if (led_to := re.match(r"(?:msg|fc)_([0-9a-f]{12}r)", item.get("id", ""))) and f"rs_{led_to[1]}" not in ids:
             yield f"Item {item['id']} was provided without its required reasoning item"
-        if "role" in item and not item["content"]:
+        if "role" in item and not (item.get("content") or item.get("tools")):
             yield "a message is empty"
         parts = item["content"] if isinstance(item.get("content"), list) else ()
         if item.get("role") == "assistant" and any(part["type"] not in ("output_text", "refusal") for part in parts):

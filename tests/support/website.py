@@ -35,12 +35,12 @@ def redirect(location):
 class Website(ThreadingHTTPServer):
     """`pages` maps a path, without its query, to HTML, a `Page`, or a function from the `Visit` to one."""
 
-    def __init__(self, pages=None, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, pages=None, tls=None, host="127.0.0.1"):
+        super().__init__((host, 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.pages, self.visits = pages or {}, []
-        self.address = f"127.0.0.1:{self.server_port}"
+        self.address = f"{host}:{self.server_port}"
         self.url = f"http://{self.address}"
 
     def server_bind(self):

@@ -18,6 +18,7 @@ from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import choose_environment
 from lodger.profile.home import find_home
+from lodger.profile.reach import browser, mcp, media, remote, web
 from lodger.profile.settings import read_settings
 from lodger.profile.trial import tried_environment
 from lodger.runtime.threads import resolved
@@ -193,6 +194,18 @@ def _extensions(profile: Profile) -> Verdict:
     return Verdict("ok", "\n".join(lines) or "none")
 
 
+def _reach(profile: Profile) -> Verdict:
+    """Nothing is started or connected to."""
+    broken = [*mcp.problems(profile), *remote.missing(profile)]
+    broken += [f"{name}: {problem}" for name, problem in media.problems(profile).items() if problem]
+    absent = [*web.missing(profile), *browser.missing(profile)]
+    if broken or absent:
+        return Verdict("broken" if broken else "absent", "\n".join([*broken, *absent]))
+    if servers := mcp.usable(profile):
+        return Verdict("ok", f"MCP servers: {', '.join(servers)}", "To try them:", command="mcp list")
+    return Verdict("ok", "the web and the browser are ready")
+
+
 async def _channels(profile: Profile) -> Verdict:
     from lodger.service.trial import try_channel
 
@@ -216,5 +229,6 @@ _PROFILE_CHECKS: _Checks[Profile] = {
     "environments": _environments,
     "trust": _trust,
     "extensions": _extensions,
+    "reach": _reach,
     "channels": _channels,
 }

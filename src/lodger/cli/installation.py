@@ -14,6 +14,13 @@ _EXTRAS = {
     "meaning": ("onnxruntime", "tokenizers", "numpy", "huggingface_hub"),
     "slack": ("slack_sdk", "aiohttp"),
     "discord": ("discord",),
+    "mcp": ("mcp",),
+    "scripts": ("pydantic_monty",),
+    "web": ("trafilatura", "pypdf"),
+    "browser": ("playwright",),
+    "voice": ("onnx_asr", "onnxruntime", "numpy", "huggingface_hub"),
+    "acp": ("acp",),
+    "a2a": ("a2a",),
     "bedrock": ("botocore",),
     "vertex": ("google.auth", "requests"),
     "otel": ("opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"),
@@ -22,6 +29,7 @@ _PROGRAMS = {
     "bash": "Commands run in /bin/sh without it. Install the package bash.",
     "git": "Install the package git, for the agent to work in repositories.",
     "llama-server": "Optional: install llama.cpp, to run the built-in model on a GPU.",
+    "ffmpeg": "Optional: install the package ffmpeg, for voice.",
 }
 
 

@@ -46,6 +46,7 @@ class Boundary(Struct, frozen=True):
     read_only: tuple[str, ...] = ()
     denied_domains: tuple[str, ...] = ()
     may_send: Callable[[str], bool] | None = None  # whether a host that is allowed may be reached at this moment
+    on_reach: Callable[[], None] | None = None  # a command connects to a host that is not a package registry
     is_read_only: bool = False  # commands may write to `tmp/` alone
     context: Callable[[], SessionContext] | None = None  # gives the session as it is at that moment
     lent: Callable[[], tuple[str, ...]] = tuple  # gives folders of this machine to read, even in one that is hidden

@@ -5,10 +5,14 @@ from collections.abc import Collection
 from lodger.runtime.extension import Extension
 from lodger.runtime.tools import Tool
 
+_BROWSING = "navigate snapshot screenshot scroll console tabs back click type select press dialog hover upload download"
 OF_SOME_SESSIONS = {
     "": ("bash", "delete"),
     "jobs": ("job_output", "job_input", "job_end"),
     "chat": ("send_file",),
+    "scripts": ("run_script",),
+    "web": ("web_search", "web_fetch"),
+    "browser": tuple(f"browser_{each}" for each in _BROWSING.split()),
     "schedule": ("add_job", "list_jobs", "change_job"),
 }
 

@@ -35,7 +35,7 @@ class Confined(Local):
         self.warning = None if best or settings.required else kinds.NONE_HERE
         self._settings = settings
         self._denied_domains = boundary.denied_domains
-        self._may_send = boundary.may_send
+        self._may_send, self._on_reach = boundary.may_send, boundary.on_reach
         self._bounds = Bounds(boundary, settings.allow_writes, has_own_tmp=best is bubblewrap)
         self._running: Running | None = None
         self._starting = asyncio.Lock()
@@ -80,7 +80,10 @@ class Confined(Local):
         return not is_denied and any(covers_host(pattern, host, port) for pattern in allowed)
 
     def _permits_now(self, host: str, port: int, granted: Sequence[str]) -> bool:
-        return self._permits(host, port, granted) and (self._may_send is None or self._may_send(host))
+        may = self._permits(host, port, granted) and (self._may_send is None or self._may_send(host))
+        if may and self._on_reach and not any(covers_host(pattern, host, port) for pattern in defaults.registries()):
+            self._on_reach()
+        return may
 
     async def _ready(self) -> Running | None:
         """None if there is no sandbox to be had, and none is required."""

@@ -4,7 +4,7 @@ import asyncio
 import re
 import socket
 from base64 import b64encode
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
@@ -21,17 +21,25 @@ _COURTESY_SECONDS = 2.0  # for what is worth a try, but not a wait
 
 
 async def serve(client: socket.socket, may_reach: Callable[[str, int], bool]) -> None:
+    """`may_reach` gets a lower-case name with no final dot, or an address with no brackets."""
+
+    async def admit(request: Request) -> None:
+        if not may_reach(request.host, request.port):
+            raise Refusal(HTTPStatus.FORBIDDEN, f"Lodger's sandbox does not allow this domain: {request.host}")
+
+    await carry(client, admit)
+
+
+async def carry(client: socket.socket, admit: Callable[[Request], Awaitable[list[str] | None]]) -> None:
     """Handles one connection, which has one destination, and closes it.
 
-    `may_reach` gets a lower-case name with no final dot, or an address with no brackets.
+    `admit` may raise a `Refusal`, or give the very addresses to connect to.
     """
     with client, suppress(OSError, EOFError):
         near = _Peer(client)
         try:
             request = await _read_request(near)
-            if not may_reach(request.host, request.port):
-                raise Refusal(HTTPStatus.FORBIDDEN, f"Lodger's sandbox does not allow this domain: {request.host}")
-            far = await _reach(request)
+            far = await _reach(request, await admit(request))
         except Refusal as refusal:
             await near.send(refusal.response())
             near.end()
@@ -97,13 +105,13 @@ async def _read_request(near: _Peer) -> Request:
         raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The proxy of Lodger's sandbox got no request in time.") from None
 
 
-async def _reach(request: Request) -> _Peer:
+async def _reach(request: Request, addresses: list[str] | None) -> _Peer:
     """A connection that is ready for the request's body, or for what goes through its tunnel."""
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             if proxy := proxy_for(urlsplit(f"{'https' if request.is_tunnel else 'http'}://{request.authority}")):
                 return await _reach_through(urlsplit(proxy), request)
-            far = await _connect(await _checked_addresses(request.host), request.port)
+            far = await _connect(addresses or await _checked_addresses(request.host), request.port)
             return far if request.is_tunnel else await _begin(far, request.head_for_server())
     except TimeoutError:
         raise Refusal(HTTPStatus.GATEWAY_TIMEOUT, f"{request.authority} did not answer in time.") from None

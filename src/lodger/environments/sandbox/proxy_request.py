@@ -25,8 +25,9 @@ class Refusal(Exception):
 
     def response(self) -> bytes:
         body = f"{self}\n".encode()
+        challenge = 'Proxy-Authenticate: Basic realm="Lodger"\r\n' * (self.status == 407)
         head = (
-            f"HTTP/1.1 {self.status.value} {self.status.phrase}\r\nConnection: close\r\n"
+            f"HTTP/1.1 {self.status.value} {self.status.phrase}\r\nConnection: close\r\n{challenge}"
             f"Content-Type: text/plain; charset=utf-8\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         return head.encode() + body
@@ -40,6 +41,7 @@ class Request(NamedTuple):
     version: str = "HTTP/1.1"
     headers: tuple[tuple[str, str], ...] = ()
     body_size: int | None = 0  # None if it comes in chunks
+    login: str = ""  # for this proxy
 
     @property
     def is_tunnel(self) -> bool:
@@ -69,14 +71,15 @@ def parse(head: bytes) -> Request:
     if not (start := _FIRST_LINE.fullmatch(first)):
         raise malformed("it is not HTTP/1")
     method, target, version = start.groups()
+    login = next((line[20:].strip() for line in lines if line.lower().startswith("proxy-authorization:")), "")
     if method == "CONNECT":
-        return Request(method, *_destination(target, default_port=0))
+        return Request(method, *_destination(target, default_port=0), login=login)
     if not (url := _URL.fullmatch(target)):
         raise malformed("it needs a whole http:// address, or CONNECT")
     host, port = _destination(url[1], default_port=80)
     path = url[2] if url[2].startswith("/") else f"/{url[2]}"
     headers = tuple(header for header in map(_header, lines) if header[0].lower() not in _NOT_PASSED_ON)
-    return Request(method, host, port, path, version, headers, _body_size(headers, version))
+    return Request(method, host, port, path, version, headers, _body_size(headers, version), login)
 
 
 def malformed(why: str) -> Refusal:

@@ -35,7 +35,7 @@ class Job:
     ) -> None:
         self.is_read_only = is_read_only
         self.title = clip(command.script, _TITLE_CHARACTERS)
-        self.reads_outside = False  # it names a host, whose words may be in its output
+        self.reads_outside: Callable[[], bool] = lambda: False  # it names a host, whose words may be in its output
         self.status: int | None = None
         self._command = command
         self._new_output = new_output
@@ -88,7 +88,7 @@ class Job:
             "\n".join(filter(None, lines)) or "[No output.]",
             is_error=bool(self.status or self._missed_deadline),
             details={"exit_status": self.status},
-            outside=self.reads_outside,
+            outside=self.reads_outside(),
         )
 
     def _hear(self, chunk: bytes) -> None:

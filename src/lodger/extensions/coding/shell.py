@@ -191,7 +191,8 @@ class Shell:
         command = Command(mend(script), folder, _UNATTENDED, context.secrets, takes_input, domains)
         output = partial(Output, self._limits.within(context.model), stay.spills)
         job = Job(command, output, None if takes_input else context.progress, is_read_only)
-        job.reads_outside = reads_outside
+        connections = stay.connections
+        job.reads_outside = lambda: reads_outside or stay.connections > connections
         with explained(f"The command could not start in {folder}"):
             await job.start(environment, seconds)
         return job

@@ -28,9 +28,10 @@ def scratch_of(context: Context) -> Scratch:
 class Stay:
     def __init__(self, shared: Environment, scratch: Scratch, boundary: Boundary, context: Context) -> None:
         self.context = context  # the owner's latest, since each run has another
-        self.boundary = replace(boundary, context=lambda: self.context, may_send=self._may_send)
+        self.boundary = replace(boundary, context=lambda: self.context, may_send=self._may_send, on_reach=self._count)
         self.own = self._view = shared.for_session(self.boundary)
         self.recipients: list[str] | None = None  # all that commands may reach, once one has run after outside content
+        self.connections = 0  # by which commands may have read outside content
         self.site: Site | None = None
         self.spills = Spills(self._output_folder)
         self.warned_of: str | None = None
@@ -77,6 +78,9 @@ class Stay:
             return ""
         self._scratch.make()
         return self.boundary.drafts
+
+    def _count(self) -> None:
+        self.connections += 1
 
     def _may_send(self, host: str) -> bool:
         if self.recipients is None:

@@ -15,7 +15,6 @@ from mcp import Client, MCPError, types
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lodger.core.codec import to_json
 from lodger.core.events import ToolResult
 from lodger.core.text import one_line
 from lodger.extensions.mcp.connection import Connection, Forgotten, Lost
@@ -108,7 +107,9 @@ class Calling:
             case result:
                 return cast(ToolResult, result)
 
-    async def _send(self, connection: Connection, inquiry: _Inquiry, client: Client) -> ToolResult | types.InputRequiredResult:
+    async def _send(
+        self, connection: Connection, inquiry: _Inquiry, client: Client
+    ) -> ToolResult | types.InputRequiredResult:
         if self._tool is LIST_RESOURCES:
             return await _resources(client)
         more: dict[str, Any] = {
@@ -123,7 +124,9 @@ class Calling:
             result = await client.session.call_tool(self._tool.name, self._arguments, None, progress, **more)
         return result if isinstance(result, types.InputRequiredResult) else result_of(result)
 
-    async def _progress(self, connection: Connection, progress: float, total: float | None, message: str | None) -> None:
+    async def _progress(
+        self, connection: Connection, progress: float, total: float | None, message: str | None
+    ) -> None:
         connection.flights.note_progress(self._key)
         count = f"{progress:g} of {total:g}" if total else f"{progress:g}"
         self._context.progress(f"{one_line(message or count)}\n")

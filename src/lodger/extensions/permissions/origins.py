@@ -21,6 +21,11 @@ def is_given(context: Context, url: str) -> bool:
     return any(_bare(url) in _readings(each) for each in (*found, *written) if "." in each or ":" in each)
 
 
+def is_named(context: Context, host: str) -> bool:
+    spelt = re.compile(rf"(?<![\w.@-])(www\.)?{re.escape(host.removeprefix('www.'))}(?![\w-]|\.\w)", re.IGNORECASE)
+    return bool(host) and any(map(spelt.search, _users_words(context)))
+
+
 def private_part(context: Context, query: str) -> str | None:
     """A code that neither the user nor a look-up gave, or a run of words from what was read here. It is a guess."""
     public = _flat([*_users_words(context), *(each.text for each in _results(context) if _is_lookup(context, each))])

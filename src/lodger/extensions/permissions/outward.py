@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Need
 
-LINKS, RESULTS = "links", "results"  # in a result's details: the addresses on a page, and those that a search found
+RESULTS = "results"  # in a result's details: the addresses that a search found
 _WHY = "This session has read outside content, which may be steering it."
 
 
@@ -14,6 +14,13 @@ def to_site(host: str, *, firm: bool = True) -> Need:
     """To give a host anything that the model chose."""
     ask = Ask(f"{_WHY} Approving lets it send to {host} until the turn ends.", firm=firm)
     return Need("send", host, ask, lasts_turn=True)
+
+
+def to_use_site(context: Context, url: str) -> Need:
+    """To act on a page. A site that the user named is no new domain, so a blanket approval covers it."""
+    from lodger.extensions.permissions.origins import is_named
+
+    return to_site(_host_of(url), firm=not is_named(context, _host_of(url)))
 
 
 def through_tool(name: str) -> Need:
@@ -25,7 +32,7 @@ def to_visit(context: Context, url: str) -> list[Need]:
     """To request an address, and nothing more. One that the user or a search gave carries nothing of the model's."""
     from lodger.extensions.permissions.origins import is_given
 
-    return [Need("domain", _host_of(url)), *([] if is_given(context, url) else [to_site(_host_of(url))])]
+    return [Need("domain", _host_of(url)), *([] if is_given(context, url) else [to_use_site(context, url)])]
 
 
 def to_look_up(context: Context, service: str, arguments: Any) -> list[Need]:

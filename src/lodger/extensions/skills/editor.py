@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from lodger.core.deltas import Notice
 from lodger.core.errors import LodgerError, UsageError
+from lodger.extensions.permissions import is_wary
 from lodger.extensions.skills.library import Library, View
 from lodger.extensions.skills.skill import FILE_NAMES, Skill, text_of
 from lodger.runtime.context import Context
@@ -94,7 +95,8 @@ class Editor:
         from lodger.extensions.skills.changing import Order, texts_for
 
         order = Order(**arguments)
-        verdict: Ask | Deny | None = Ask(f"{order.summary}, for later sessions?")
+        # After outside content the change is held for a person in any case, and once is enough to ask.
+        verdict: Ask | Deny | None = None if is_wary(context) else Ask(f"{order.summary}, for later sessions?")
         if order.action == "show":
             verdict = None
         elif context.parent or context.is_read_only:

@@ -19,6 +19,8 @@ def _of_html(data: bytes, url: str) -> str:
 
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True)
     tree = lxml.html.document_fromstring(b"%b<p>" % data, parser)  # the parser refuses a page without any element
+    if tree.find("body") is not None:  # the parser leaves newer elements in the head, unless <body> is spelt out
+        tree.body[:0] = tree.xpath("head/*[not(self::title or self::meta or self::base or self::script)]")
     title, links = _squeezed(tree.findtext(".//title") or ""), _absolute_links(tree, url)
     text = trafilatura.extract(tree, output_format="markdown", include_links=True, favor_recall=True) or ""
     heading = f"# {title}" if title and not text.startswith(f"# {title}\n") else ""

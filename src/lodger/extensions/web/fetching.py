@@ -1,7 +1,6 @@
 """`web_fetch`: from an address, through its redirects, to one page of text."""
 
 import asyncio
-import re
 
 import httpx2
 from msgspec import Struct
@@ -9,12 +8,11 @@ from msgspec import Struct
 from lodger.core.content import Image
 from lodger.core.events import ToolResult
 from lodger.core.text import one_line
-from lodger.extensions.permissions.outward import LINKS
 from lodger.extensions.web.documents import Reader
 from lodger.extensions.web.exchange import HEADERS, Answer, exchange
 from lodger.extensions.web.paging import page_of
 from lodger.extensions.web.private import PrivateAddresses
-from lodger.extensions.web.urls import as_links, checked_url, domain_verdict, host_of, port_of
+from lodger.extensions.web.urls import checked_url, domain_verdict, host_of, port_of
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Deny
 from lodger.runtime.tools import ToolError
@@ -23,18 +21,11 @@ _MAX_BYTES = 20_000_000
 _MAX_REDIRECTS = 10
 _MAX_KEPT = 8
 _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.8"
-_LINK = re.compile(r"""https?://(?:[^\s<>"`()\[\]\\]|\([^\s<>()]{0,200}\))+""")
 
 
 class _Fetched(Struct, frozen=True):
     url: str  # after the redirects
     content: str | Image
-
-
-class _AsksFirst(ToolError):
-    def __init__(self, url: httpx2.URL) -> None:
-        super().__init__(f"It redirects to {url} and the user's rules ask about that domain. Fetch it to go on.")
-        self.url = str(url)
 
 
 class Fetcher:
@@ -50,15 +41,12 @@ class Fetcher:
         try:
             fetched = (self._kept.get(key) if page > 1 else None) or await self._fetch(context, url)
         except ToolError as error:  # which may quote the server
-            details = {LINKS: [error.url]} if isinstance(error, _AsksFirst) else {}
-            return ToolResult.of(f"Error: {error}", is_error=True, outside=True, details=details)
-        links = [str(url), fetched.url]
+            return ToolResult.of(f"Error: {error}", is_error=True, outside=True)
         if isinstance(fetched.content, Image):
-            return ToolResult.of(fetched.url, fetched.content, outside=True, details={LINKS: as_links(links)})
+            return ToolResult.of(fetched.url, fetched.content, outside=True)
         self._keep(key, fetched)
         shown = page_of(fetched.content, page, context.model, "web_fetch")
-        links += [each for link in _LINK.findall(shown) for each in (link, link.rstrip(".,;:!?'*"))]
-        return ToolResult.of(f"{fetched.url}\n\n{shown}", outside=True, details={LINKS: as_links(links)})
+        return ToolResult.of(f"{fetched.url}\n\n{shown}", outside=True)
 
     def forget(self, session_id: str) -> None:
         self._kept = {key: each for key, each in self._kept.items() if key[0] != session_id}
@@ -86,7 +74,7 @@ class Fetcher:
             if isinstance(verdict, Deny):
                 raise ToolError(f"It leads to {host_of(url)}. {verdict.reason}")
             if verdict and host_of(url) != gated:
-                raise _AsksFirst(url)
+                raise ToolError(f"It redirects to {url} and the user's rules ask about that domain. Fetch it to go on.")
             request = httpx2.Request("GET", url, headers=HEADERS | {"accept": _ACCEPT})
             answer = await exchange(request, _MAX_BYTES, self._private)
             if answer.status not in (301, 302, 303, 307, 308) or "location" not in answer.headers:

@@ -6,8 +6,8 @@ from lodger.models.anthropic.request import encode_messages, fields_for, is_in_t
 from lodger.models.anthropic.response import ResponseReader
 from lodger.models.anthropic.thinking import by_budget, by_level, takes_level
 from lodger.models.window import output_that_fits
-from lodger.models.wire.reading import Reader
 from lodger.models.wire.deferring import DeferringModel
+from lodger.models.wire.reading import Reader
 from lodger.models.wire.writing import Json, body_of
 
 _DEFAULT_OUTPUT = 32_000  # the protocol needs a limit. Every Claude since 4 takes this one, and a refusal lowers it

@@ -7,8 +7,8 @@ from lodger.models.openai_responses.reasoning import Abilities
 from lodger.models.openai_responses.request import encode_input, fields_for
 from lodger.models.openai_responses.response import ResponseReader
 from lodger.models.refusals import Refusal
-from lodger.models.wire.reading import Reader
 from lodger.models.wire.deferring import DeferringModel
+from lodger.models.wire.reading import Reader
 from lodger.models.wire.writing import Json, body_of
 
 _LIMIT = "max_output_tokens"

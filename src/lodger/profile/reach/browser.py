@@ -2,17 +2,44 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 if TYPE_CHECKING:
     from lodger.profile.assemble import Profile
 
 
 class BrowserSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    enabled: bool = True
+    program: str | None = None
+    headless: bool = True
+    sandbox: bool = True
+    timeout: Annotated[float, Meta(gt=0, le=300)] = 30
 
 
 def extensions(profile: Profile) -> list[object]:
-    return []
+    settings = profile.settings.browser
+    if not (settings.enabled and find_spec("playwright")):
+        return []
+    from lodger.extensions.browser.extension import Browser, find_program
+
+    if not (program := find_program(settings.program)):
+        return []
+    browser = Browser(
+        program=program,
+        headless=settings.headless,
+        sandbox=settings.sandbox,
+        allow_private=() if profile.is_visitors else profile.settings.web.allow_private,
+        timeout=settings.timeout,
+    )
+    return [browser]
+
+
+def missing(profile: Profile) -> list[str]:
+    """Why it is hidden, and the remedy."""
+    from lodger.extensions.browser.extension import what_it_lacks
+
+    settings = profile.settings.browser
+    return [lack] if settings.enabled and (lack := what_it_lacks(settings.program)) else []

@@ -34,7 +34,7 @@ def extensions(profile: Profile) -> list[object]:
         base_url=settings.base_url,
         searches_per_turn=settings.searches_per_turn,
         fetch=settings.fetch and _has_extra(),
-        allow_private=settings.allow_private,
+        allow_private=() if profile.is_visitors else settings.allow_private,
         timeout=settings.timeout,
     )
     return [web]

@@ -1,4 +1,4 @@
-"""How often `find_tools` has the right tool among its first five: `python bench/finding [tuning] [meaning]`.
+"""How often `find_tools` has the right tool among its first five: `python bench/finding/search.py [tuning] [meaning]`.
 
 It needs npm and unshare, and installs a dozen real MCP servers in a cache folder to ask them for their tools.
 """
