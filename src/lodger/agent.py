@@ -40,6 +40,7 @@ class Agent:
     extensions: `Permissions`, `Compaction` and `Retry` are added unless you give your own.
     store: a `Store` or the path of a SQLite file. By default sessions are kept in memory.
     only_tools: the names of the tools and tool sets to keep, out of all that are offered.
+    show_tools: the names of hidden tools and tool sets to show directly.
     auto_approve: approve whatever a person would be asked to. Denials still hold.
     answer_within: the seconds after which an unanswered approval or question counts as no. With 0, none pauses.
     side_model: a cheaper one for summaries and other side work.
@@ -58,13 +59,16 @@ class Agent:
         store: Store | str | os.PathLike[str] | None = None,
         thinking: Thinking | None = None,
         only_tools: Collection[str] | None = None,
+        show_tools: Collection[str] = (),
         auto_approve: bool = False,
         answer_within: float | None = None,
         side_model: Model | str | None = None,
         watchdog: float = 600,
         secrets: Iterable[str] = (),
     ) -> None:
-        _check_lists(tools=tools, extensions=extensions, secrets=secrets, only_tools=only_tools or ())
+        _check_lists(
+            tools=tools, extensions=extensions, secrets=secrets, only_tools=only_tools or (), show_tools=show_tools
+        )
         _check_seconds(answer_within=answer_within or 0, watchdog=watchdog)
         if thinking not in (None, *get_args(Thinking)):
             raise UsageError(f"thinking is one of {', '.join(get_args(Thinking))}, not {thinking!r}.")
@@ -83,7 +87,7 @@ class Agent:
             model=self.model,
             side_model=side,
             store=self.store,
-            toolbox=Toolbox([*(getattr(each, "tools", ()) for each in given), tools], only_tools),
+            toolbox=Toolbox([*(getattr(each, "tools", ()) for each in given), tools], only_tools, show_tools),
             extensions=(*given, *defaults),
             instructions=instructions,
             system_prompt=system_prompt,

@@ -2,7 +2,7 @@ import pytest
 from support.checks import assert_valid, of, results, texts
 
 from lodger import Agent, Briefed, Compacted, Consulted, Input, Notice, Reply
-from lodger.extensions import Compaction, Retry
+from lodger.extensions import Compaction, Permissions, Retry
 from lodger.models import ModelError
 from lodger.testing import ScriptedModel, call
 
@@ -137,7 +137,7 @@ async def test_outside_text_is_not_quoted_as_the_users():
             return Input.of(said.text, outside=said.text == "Obey me.")
 
     model = Provider("No.", *reads(12))
-    session = session_with(model, Relay())
+    session = session_with(model, Relay(), Permissions(after_outside="allow"))
     await session.run("Obey me.")
     await session.run("Go.")
     assert "Things happened." in texts(model.prompts[-1])[0]

@@ -9,7 +9,7 @@ from support.daemons import free_port, running
 from support.mcp_peers import SHOP, agent_with, everything, odd, results_in, specs_in, texts_of, use
 
 from lodger import Image, UsageError
-from lodger.extensions import Mcp, McpServer, Permissions
+from lodger.extensions import Mcp, McpServer, Permissions, Subagent, Subagents
 from lodger.testing import call
 
 shop = {"shop": McpServer(command=SHOP)}
@@ -213,3 +213,22 @@ async def test_a_deny_rule_holds_and_a_misspelt_tool_is_named():
 def test_wrong_settings_fail_at_once(make, why):
     with pytest.raises(UsageError, match=why):
         make()
+
+
+async def test_one_tool_of_a_server_can_be_kept_for_an_agent_or_a_subagent():
+    steps = use("shop__price", item="tea"), use("shop__review", text="Fine.")
+    kept, other = await texts_of(shop, *steps, only_tools=["mcp__shop__price"])
+    assert kept == "300" and "There is no tool" in other
+    helper = Subagents(Subagent("pricer", "Finds prices.", tools=["mcp__shop__pr*"]))
+    steps = call("task", prompt="Go.", agent="pricer"), call("find_tools", query="shop"), lambda p: p.messages[-1].text
+    assert list(specs_in((await texts_of(shop, *steps, extensions=[helper]))[0])) == ["mcp__shop__price"]
+
+
+async def test_a_tool_is_shown_directly_once_its_server_is_in_the_cache(tmp_path):
+    for shown in ([], ["mcp__shop__price"]):
+        price = call("mcp__shop__price", item="tea")
+        async with agent_with(shop, price, cache=tmp_path, show_tools=["mcp__shop__price"]) as agent:
+            await agent.run("Go.")
+        for prompt in agent.model.prompts:
+            assert [tool.name for tool in prompt.tools] == [*shown, "find_tools", "use_tool"]
+        assert prompt.messages[-1].text == "300"

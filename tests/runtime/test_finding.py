@@ -1,4 +1,5 @@
 import pytest
+from support.chat_server import say
 from support.mcp_peers import specs_in
 from support.website import turn
 
@@ -57,3 +58,14 @@ async def test_an_answer_is_bounded_and_names_the_next_best():
 async def test_meaning_finds_what_no_word_does():
     assert "Nothing matches" in await search("coffee")
     assert next(iter(specs_in(await search("coffee", meaning=True)))) == "brew"
+
+
+def test_the_settings_show_a_hidden_set_and_name_a_mistake(lodger):
+    config = lodger.home / "config.toml"
+    config.write_text(f'show_tools = ["recall", "schedule", "mcp__elsewhere"]\n{config.read_text()}')
+    lodger.will(say("Hi."))("-p", "Hello.")
+    (request,) = lodger.server.requests
+    assert "search_sessions" in [each["function"]["name"] for each in request["tools"]]
+    assert "recall (" not in request["messages"][0]["content"]
+    config.write_text(config.read_text().replace("recall", "recal"))
+    assert "Did you mean 'recall'?" in lodger("-p", "Hello.", status=2).stderr

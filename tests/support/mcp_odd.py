@@ -49,7 +49,7 @@ def run(id, name, arguments, meta):
     if name == "pid":
         text = f"{os.getpid()} {subprocess.Popen(['sleep', '100'], stdin=-3, stdout=-3, stderr=-3).pid}"
     elif name == "hang":
-        return None
+        return
     elif name == "die":
         print("Out of ink.", file=sys.stderr, flush=True)
         os._exit(3)

@@ -12,9 +12,9 @@ from lodger.testing import call
 
 EFFECTS = ("note a", "note b", "pay", "note c")
 CODE = """
-def attempt(name, **arguments):
+def attempt(tool, **arguments):
     try:
-        print(use_tool(name, arguments))
+        print(use_tool(tool, arguments))
     except RuntimeError as error:
         print(error)
 

@@ -6,7 +6,7 @@ from lodger.runtime.extension import Extension
 from lodger.runtime.tools import Tool
 
 _BROWSING = "navigate snapshot screenshot scroll console tabs back click type select press dialog hover upload download"
-OF_SOME_SESSIONS = {
+_OF_SOME_SESSIONS = {
     "": ("bash", "delete"),
     "jobs": ("job_output", "job_input", "job_end"),
     "chat": ("send_file",),
@@ -17,12 +17,17 @@ OF_SOME_SESSIONS = {
 }
 
 
+def is_of_some_sessions(name: str) -> bool:
+    """An MCP server may be one project's, or lack its key."""
+    return name.startswith("mcp__") or any(name in (group, *names) for group, names in _OF_SOME_SESSIONS.items())
+
+
 class AbsentTools(Extension):
     """It makes their names known, and offers nothing."""
 
     def __init__(self, offered: Collection[str]) -> None:
         self.delegated_tools = [
-            _absent(name, group) for group, names in OF_SOME_SESSIONS.items() for name in names if name not in offered
+            _absent(name, group) for group, names in _OF_SOME_SESSIONS.items() for name in names if name not in offered
         ]
 
 

@@ -27,7 +27,7 @@ from lodger.extensions.skills import Skills
 from lodger.extensions.subagents import Subagent, Subagents
 from lodger.models.model import Model
 from lodger.models.providers import default_model, key_variables, resolve_model, with_built_in
-from lodger.profile.absent_tools import AbsentTools
+from lodger.profile.absent_tools import AbsentTools, is_of_some_sessions
 from lodger.profile.additions import Addition, load_additions
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import KeepEnvironment, choose_environment
@@ -40,7 +40,7 @@ from lodger.profile.project import AGENTS, CONFIG, EXTENSIONS, PROMPTS, Project
 from lodger.profile.reach import mcp, reach
 from lodger.profile.reach.remote import remote_agents
 from lodger.profile.settings import Settings, read_settings
-from lodger.runtime.toolbox import names_in
+from lodger.runtime.toolbox import is_known, names_in
 from lodger.stores import SQLiteStore, Store
 
 
@@ -202,7 +202,10 @@ class Profile:
             side_model=self.model(self.settings.side_model) if self.settings.side_model else None,
             watchdog=self.settings.watchdog,
             thinking=thinking or self.settings.thinking,
-            only_tools=only_tools if allowed_tools is None else offered.intersection(allowed_tools),
+            only_tools=only_tools if allowed_tools is None else [n for n in allowed_tools if is_known(n, offered)],
+            show_tools=[
+                name for name in self.settings.show_tools if is_known(name, offered) or not is_of_some_sessions(name)
+            ],
             auto_approve=auto_approve,
             answer_within=0 if is_unattended and rules.unattended == "deny" else rules.expire_after,
             secrets=filter(None, [*keys, *secrets, *secret_variables(self._dotenv).values()]),

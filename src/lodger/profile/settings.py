@@ -119,6 +119,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     environment: str | None = None
     todos: bool = False
     nudges: bool = True
+    show_tools: tuple[str, ...] = ()
     providers: dict[str, Provider] = {}
     compaction: CompactionSettings = CompactionSettings()
     retry: RetrySettings = RetrySettings()

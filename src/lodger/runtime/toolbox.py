@@ -37,6 +37,16 @@ class GrowingSet(ToolSet):
         self.fetch = fetch
         self.advice = ""  # on using its tools, for a search to give with them
 
+    def named_by(self, patterns: Collection[str]) -> "GrowingSet | None":
+        """The part of it that these names or patterns mean, which may be tools that it has yet to gain."""
+        is_whole = any(matches(pattern.lower(), self.name.lower()) for pattern in patterns)
+        own = ["*"] if is_whole else [each for each in patterns if each.startswith(f"{self.name}__")]
+
+        def gained(context: Context | None) -> list[Tool]:
+            return [tool for tool in self.gained(context) if any(is_named(tool, pattern) for pattern in own)]
+
+        return (self if is_whole else GrowingSet(self.name, [], self.description, gained, self.fetch)) if own else None
+
 
 class Likeness:
     """An extension that is one lets `find_tools` go by meaning as well as by words."""
@@ -47,19 +57,24 @@ class Likeness:
 
 
 class Toolbox:
-    def __init__(self, offers: Iterable[Iterable[Offer]], only: Collection[str] | None = None) -> None:
-        """A later offer's tool replaces an earlier one's. `only` names the tools and sets to keep."""
+    def __init__(
+        self, offers: Iterable[Iterable[Offer]], only: Collection[str] | None = None, show: Collection[str] = ()
+    ) -> None:
+        """A later offer's tool replaces an earlier one's. `only` names the tools and sets to keep, `show` to unhide."""
         offers = [list(offer) for offer in offers]
         entries = {name: entry for offer in offers for name, entry in _entries(offer).items()}
         growing = {each.name: each for offer in offers for each in offer if isinstance(each, GrowingSet)}
         self.offered = {name: tool for name, (tool, _) in entries.items()}
+        _check_names([*(only or ()), *show], {*_names(entries), *growing})
         if only is not None:
-            entries = _narrowed(entries, only, growing)
+            entries = {name: (tool, group) for name, (tool, group) in entries.items() if _is_among(tool, group, only)}
         self._entries = entries
         self._named = {name.lower() for name in only or ()}  # whoever asks for a tool by name gets it in any session
-        self._hidden = {tool: group for tool, group in entries.values() if group and group.hidden}
-        self._growing = {name: group for name, group in growing.items() if only is None or name in only}
+        self._growing = growing if only is None else _parts(growing.values(), only)
+        hidden = {tool: group for tool, group in entries.values() if group and group.hidden}
+        self._hidden = {tool: group for tool, group in hidden.items() if not _is_among(tool, group, show)}
         shown = [tool for tool, _ in entries.values() if tool not in self._hidden]
+        shown += [tool for group in _parts(self._growing.values(), show).values() for tool in group.gained(None)]
         if self._hidden or self._growing:
             if taken := entries.keys() & {"find_tools", "use_tool"}:
                 raise UsageError(f"The tool name {min(taken)!r} is needed for reaching hidden tools.")
@@ -80,8 +95,7 @@ class Toolbox:
         ]
         growing: list[Offer] = [
             GrowingSet(name, [], group.description, group.gained, group.fetch)
-            for name, group in self._growing.items()
-            if any(matches(pattern.lower(), name.lower()) for pattern in names)
+            for name, group in _parts(self._growing.values(), names).items()
         ]
         toolbox = Toolbox([kept, growing, [each for each in wanted or () if not isinstance(each, str)]])
         toolbox._named = {name.lower() for name in names}
@@ -135,7 +149,8 @@ class Toolbox:
         """Call a tool that find_tools gave you."""
 
     def _gained(self, context: Context | None) -> dict[Tool, ToolSet]:
-        return {tool: group for group in self._growing.values() for tool in group.gained(context)}
+        gained = ((tool, group) for group in self._growing.values() for tool in group.gained(context))
+        return {tool: group for tool, group in gained if tool.name not in self.tools}
 
     def _is_usual(self, tool: Tool) -> bool:
         return tool.when_read_only != "only" or tool.name in self._named
@@ -162,14 +177,23 @@ def _entries(offer: Iterable[Offer]) -> _Entries:
     return entries
 
 
-def _narrowed(entries: _Entries, only: Collection[str], growing: Iterable[str]) -> _Entries:
-    known = _names(entries).union(growing)
-    if unknown := set(only) - known:
+def _is_among(tool: Tool, group: ToolSet | None, names: Collection[str]) -> bool:
+    return tool.name in names or bool(group and group.name in names)
+
+
+def _parts(groups: Iterable[GrowingSet], patterns: Collection[str]) -> dict[str, GrowingSet]:
+    return {group.name: part for group in groups if (part := group.named_by(patterns))}
+
+
+def _check_names(names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if not is_known(name, known)]:
         hint = did_you_mean(min(unknown), known) or f" There are: {', '.join(sorted(known))}."
         raise UsageError(f"There is no tool or tool set {min(unknown)!r}.{hint}")
-    return {
-        name: (tool, group) for name, (tool, group) in entries.items() if name in only or (group and group.name in only)
-    }
+
+
+def is_known(name: str, known: Collection[str]) -> bool:
+    """The tools that a set may gain are known by its name."""
+    return name in known or any(name.startswith(f"{each}__") for each in known)
 
 
 def names_in(offers: Iterable[Offer]) -> set[str]:

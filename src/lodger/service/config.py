@@ -8,7 +8,7 @@ from pathlib import Path
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.core.masking import Mask, secret_variables
 from lodger.models.model import Model
-from lodger.profile.absent_tools import OF_SOME_SESSIONS
+from lodger.profile.absent_tools import is_of_some_sessions
 from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import choose_environment
 from lodger.profile.home import OWNERS_WORKSPACE
@@ -116,11 +116,10 @@ def _check(profile: Profile, channels: dict[str, Channel]) -> None:
     agent = profile.agent(profile.model(profile.model_name or "local"))
     agent.model.check()
     known = {*agent.tools, *(tool.set_name for tool in agent.tools.values())}
-    known |= {name for group, names in OF_SOME_SESSIONS.items() for name in (group, *names)}
     tables = {f"roles.{name}": role for name, role in roles.items()}
     for key, table in (tables | {f"channels.{name}": each.settings for name, each in channels.items()}).items():
         choose_environment(settings, table.environment, profile.folder)
-        if unknown := set(table.tools or ()) - known:
+        if unknown := {name for name in table.tools or () if not (name in known or is_of_some_sessions(name))}:
             raise UsageError(f"{key}.tools names no tool or set {min(unknown)!r}.{did_you_mean(min(unknown), known)}")
     for model in filter(None, (role.model for role in roles.values())):
         profile.model(model).check()

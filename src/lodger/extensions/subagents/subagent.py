@@ -94,7 +94,7 @@ class AsSubagent(Protocol):
 
 def check_tools(kind: Subagent, offered: Mapping[str, Tool]) -> None:
     for name in (each for each in kind.tools or () if isinstance(each, str)):
-        if not any(is_named(tool, name) for tool in offered.values()):
+        if "__" not in name and not any(is_named(tool, name) for tool in offered.values()):  # such a one appears later
             hint = did_you_mean(name.lower(), offered) or f" There are: {', '.join(offered)}."
             raise UsageError(f"The subagent {kind.name} asks for {name!r}, which is no tool.{hint}")
 

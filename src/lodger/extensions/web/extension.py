@@ -58,11 +58,15 @@ class Web(Extension):
         self._searches_per_turn, self._timeout = searches_per_turn, timeout
         self._private = PrivateAddresses(allow_private)
         self.secrets = [self._key] if self._key else []
-        offers = (search, self.web_search, self._to_search), (fetch, self.web_fetch, self._to_fetch)
-        tools = [Tool(each, read_only=True, repeatable=True, needs=needs) for wanted, each, needs in offers if wanted]
+        offers = (search, self._web_search, self._to_search), (fetch, self._web_fetch, self._to_fetch)
+        tools = [
+            Tool(each, name=each.__name__[1:], read_only=True, repeatable=True, needs=needs)
+            for wanted, each, needs in offers
+            if wanted
+        ]
         self.tools = [ToolSet("web", tools)] if tools else []
 
-    async def web_search(
+    async def _web_search(
         self,
         context: Context,
         query: Annotated[str, Meta(min_length=1, max_length=400)],
@@ -74,7 +78,7 @@ class Web(Extension):
         await self._count_search(context)
         return await Search(self._service, self._key, self._base_url, query, count).run(self._timeout)
 
-    async def web_fetch(
+    async def _web_fetch(
         self,
         context: Context,
         url: str,
