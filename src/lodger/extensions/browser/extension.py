@@ -1,7 +1,6 @@
 """The extension, which keeps a window for each session that browses. Playwright is imported when the first opens."""
 
 import os
-import shutil
 from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
@@ -83,8 +82,11 @@ class Browser(Extension):
 
 
 def find_program(chosen: str | None) -> str | None:
+    """Every start asks this, and `shutil` is slow to import."""
     names = [os.path.expanduser(chosen)] if chosen else _PROGRAMS  # noqa: PTH111 - unlike Path's, it bears a bad ~name
-    return next(filter(None, map(shutil.which, names)), None)
+    folders = [f"{each}/" for each in os.get_exec_path() if each.startswith("/")]
+    paths = (folder + name for name in names for folder in ([""] if "/" in name else folders))
+    return next((path for path in paths if os.access(path, os.X_OK)), None)
 
 
 def what_it_lacks(chosen: str | None) -> str | None:
