@@ -1,5 +1,6 @@
 """A real Chromium, on sites on loopback."""
 
+import itertools
 import subprocess
 import time
 from urllib.parse import parse_qs
@@ -31,7 +32,8 @@ async def test_a_form_is_filled_in_and_sent_after_one_question():
         async with Agent(model, extensions=[browser_for(site)]) as agent:
             session = agent.session()
             (asked,) = (await session.run(f"Order at {site.url}")).pending
-            assert asked.call.name == "browser_type" and "127.0.0.1" in asked.reason and not asked.firm
+            assert asked.call.name == "browser_type" and not asked.firm
+            assert "127.0.0.1" in asked.reason and 'The element is: textbox "Name"' in asked.reason
             await session.approve(asked.id)
             assert (await session.resume()).status == "done"
     (posted,) = [visit for visit in site.visits if visit.method == "POST"]
@@ -51,12 +53,12 @@ async def test_what_a_script_loads_is_waited_for_and_its_console_is_read():
 async def test_keys_the_mouse_and_the_wheel_reach_the_page():
     page = """<body style="height:9000px" onscroll="out.innerText = 'at ' + scrollY"><p id=out></p>
     <input aria-label=Box onkeydown="out.innerText = event.key" onmouseover="out.innerText = 'over'">"""
-    steps = on("Box", "hover"), on("Box", "press", key="Escape"), call("browser_scroll", screens=2)
+    steps = on("Box", "hover"), on("Box", "press", key="Escape"), call("browser_scroll")
     with Website({"/": page}) as site:
         *_, over, key, scrolled, picture = await results_of(
             [browser_for(site)], go(site.url), *steps, call("browser_screenshot", full_page=True)
         )
-    assert ": over" in over.text and ": Escape" in key.text and "at 1600" in scrolled.text
+    assert ": over" in over.text and ": Escape" in key.text and "at 800" in scrolled.text
     assert isinstance(picture.parts[-1], Image) and picture.parts[-1].data.startswith(b"\xff\xd8")
 
 
@@ -186,3 +188,51 @@ def test_the_command_browses_and_leaves_no_browser_running(lodger):
         )
         lodger.will(say("Closed."))("-c", "-p", "--yes")
     assert f"nothing was done. Begin again at {site.url}" in lodger.said[-1]
+
+
+async def test_a_slow_answer_is_waited_for_and_never_called_a_failure():
+    pages = {
+        "/": "<form method=post action=/pay><button>Pay</button></form>",
+        "/pay": lambda _: time.sleep(6) or "Paid",
+    }
+    with Website(pages) as site:
+        patient, hurried = [(await texts(site, go(site.url), on("Pay"), timeout=each))[1] for each in (30, 2)]
+    assert "Paid" in patient and "That was done" in hurried
+
+
+async def test_a_password_stays_out_of_the_snapshot():
+    fields = "<input aria-label=User value=me><input type=password aria-label=Pw value='hunter2: x'>"
+    with Website({"/": f"{fields}<input type=password aria-label=Pin placeholder=Digits value=73914>"}) as site:
+        (shown,) = await texts(site, go(site.url))
+    assert ": me" in shown and shown.count("(a password)") == 2 and "hunter2" not in shown and "73914" not in shown
+
+
+async def test_a_download_is_stopped_at_the_limit(tmp_path):
+    def endless(_):
+        return Page((time.sleep(0.005) or bytes(10**6) for _ in itertools.count()), "application/zip")
+
+    with Website({"/": endless}) as site:
+        steps = go(site.url), call("browser_download", path="big.zip")
+        assert "over 50 MB" in (await texts(site, *steps, extensions=[Coding(tmp_path, Local())]))[1]
+
+
+async def test_a_dialog_may_be_any_frames():
+    with Website({"/": "<script>setTimeout(() => prompt('Code?'), 50)</script>"}) as other, Website() as site:
+        site.pages["/"] = f"<iframe src=http://localhost:{other.server_port}/></iframe>"
+        model = ScriptedModel(go(site.url), call("browser_dialog", accept=True, text="7731"))
+        async with Agent(model, extensions=[browser_for(site, also=["localhost"])]) as agent:
+            (asked,) = (await agent.session().run("Go.")).pending
+    assert "send(localhost)" in asked.rules
+
+
+async def test_a_window_that_was_open_does_not_bring_back_what_was_forgotten(tmp_path):
+    with Website(WHO) as site:
+        steps = [step for path in ("/who", "/in") for step in (go(site.url + path), "Done.")]
+        one, other = (
+            Agent(ScriptedModel(*steps), extensions=[browser_for(site)], store=tmp_path / "db") for _ in range(2)
+        )
+        async with one, other:
+            await turn(one.session("open"))
+            await other.session().command("/browser forget")
+            await turn(one.session("open"))
+            assert "[None]" in (await turn(other.session()))[0].text

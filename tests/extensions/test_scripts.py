@@ -215,3 +215,11 @@ def test_the_command_line_runs_one_and_exports_its_calls(lodger):
 def test_limits_are_checked():
     with pytest.raises(UsageError, match="limits"):
         Scripts(calls=0)
+
+
+async def test_a_script_gets_a_long_file_whole_and_may_not_run_another(tmp_path):
+    (tmp_path / "long.json").write_text(json.dumps([{"padding": "x" * 50}] * 5_000, indent=1))
+    code = "import json\nprint(*[len(json.loads(each)) for each in (read('long.json'), bash('cat long.json'))])"
+    code += "\nrun_script('1')"
+    told = await Shop(tmp_path / "db").run(code, extensions=[Coding(tmp_path, Local())])
+    assert told.startswith("5000 5000\n") and "can't run another" in told

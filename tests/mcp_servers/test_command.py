@@ -27,6 +27,7 @@ def test_a_server_is_added_listed_used_and_removed(lodger):
     seen = whoami(lodger)
     assert (seen["TOWN"], seen["SHOP_TOKEN"]) == ("Graz", "[masked secret]") and "WORK_API_KEY" not in seen
     lodger("mcp", "remove", "shop")
+    assert "MCP_" not in (lodger.home / ".env").read_text()
     assert lodger.json("mcp", "list") == [] and "no MCP server" in lodger("mcp", "remove", "shop", status=2).stderr
 
 
@@ -43,19 +44,33 @@ def test_a_server_starts_in_the_project_only_once_that_is_trusted(lodger):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_projects_mcp_json_loads_once_it_is_trusted(lodger, encoding):
-    shop = {"command": SHOP[0], "args": SHOP[1:], "env": {"TOWN": "${TOWN:-Linz}", "N": 1}, "alwaysAllow": []}
-    text = json.dumps({"mcpServers": {"shop": shop, "my.old one": {"url": "http://a//b", "disabled": True}}}, indent=1)
+    shop = {
+        "command": SHOP[0],
+        "args": SHOP[1:],
+        "env": {"TOWN": "${TOWN:-Linz}", "N": 1},
+        "alwaysAllow": [],
+        "headers": None,
+        "cwd": "${workspaceFolder}",
+    }
+    text = json.dumps(
+        {"mcpServers": {"shop": shop, "my.old one": {"url": "http://a//b", "disabled": True}, "ws": {"url": "ws://a"}}},
+        indent=1,
+    )
     (lodger.project / ".mcp.json").write_text(f"// ours\n{text[:-1]}, }}", encoding, newline="\r\n")
     listed = lodger("mcp", "list", "--json")
     assert listed.stdout == "[]\n" and "lodger trust" in listed.stderr
     lodger("trust")
-    assert {row["id"]: row["status"] for row in lodger.json("mcp", "list")} == {"shop": "ok", "my_old_one": "disabled"}
+    assert {row["id"]: row["status"] for row in lodger.json("mcp", "list")} == {
+        "shop": "ok",
+        "my_old_one": "disabled",
+        "ws": "failed",
+    }
     assert (whoami(lodger)["TOWN"], whoami(lodger)["N"]) == ("Linz", "1")
 
 
 @pytest.mark.parametrize(
     ("text", "why"),
-    [('{\n"mcpServers": {\n oops', "line 3"), ("[]", "servers by name"), ('{"a": {"args": 3}}', "'a' is wrong")],
+    [('{\n"mcpServers": {\n oops', "line 3"), ("[]", "servers by name")],
 )
 def test_a_broken_mcp_json_is_named(lodger, text, why):
     (lodger.project / ".mcp.json").write_text(text)

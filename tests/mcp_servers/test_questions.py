@@ -74,7 +74,7 @@ async def test_the_server_hears_of_a_denial(tmp_path):
 
 async def test_among_calls_side_by_side_the_one_that_asked_waits():
     together = [use("odd__steady"), use("odd__ask", form=PERSON), use("odd__echo")]
-    async with agent_with({"odd": odd()}, together) as agent:
+    async with agent_with({"odd": odd(timeout=2)}, together) as agent:
         session = agent.session()
         (asked,) = (await session.run("Go.")).pending
         assert asked.call.name == "mcp__odd__ask" and (await answered(session, "Tester")).status == "done"

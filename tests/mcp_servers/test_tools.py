@@ -5,8 +5,11 @@ import subprocess
 import sys
 
 import pytest
+from support.chat_server import calls
 from support.daemons import free_port, running
+from support.fake_server import Response
 from support.mcp_peers import SHOP, agent_with, everything, odd, results_in, specs_in, texts_of, use
+from support.served import until
 
 from lodger import Image, UsageError
 from lodger.extensions import Mcp, McpServer, Permissions, Subagent, Subagents
@@ -178,7 +181,7 @@ async def test_a_server_at_a_url_gets_the_headers_and_is_reached_again_after_a_r
         ([use("shop__review", text="Fine.")], {}, None),
         ([use("shop__price", item="tea"), use("shop__price", item="milk")], {}, None),
         ([use("shop__empty_basket")], {}, "needs approval"),
-        ([use("shop__empty_basket")], {"allow": ["mcp__shop__*"]}, None),
+        ([use("shop__empty_basket")], {"allow": ["mcp__shop"]}, None),
         ([use("shop__price", item="tea")], {"ask": ["mcp__shop__price"]}, "Your rule"),
         ([use("shop__price", item="tea"), use("shop__review", text="Fine.")], {}, "outside content"),
         ([use("shop__price", item="tea"), use("shop__review", text="Fine.")], {"allow": ["send(mcp__shop__*)"]}, None),
@@ -232,3 +235,21 @@ async def test_a_tool_is_shown_directly_once_its_server_is_in_the_cache(tmp_path
         for prompt in agent.model.prompts:
             assert [tool.name for tool in prompt.tools] == [*shown, "find_tools", "use_tool"]
         assert prompt.messages[-1].text == "300"
+
+
+async def test_slips_in_a_result_cost_only_themselves():
+    assert await texts_of({"odd": odd()}, use("odd__bare")) == ["[A part of a kind that can't be shown.]\n\ncut \ufffd"]
+
+
+async def test_a_server_that_is_stuck_is_replaced():
+    stuck, echoed = await texts_of({"odd": odd(timeout=2)}, use("odd__echo", wedge=True), use("odd__echo"))
+    assert "did not finish in time" in stuck and echoed == "echo {}"
+
+
+async def test_a_server_and_its_children_die_with_a_killed_lodger(lodger):
+    lodger.configure(f"[mcp.odd]\ncommand = {json.dumps(odd().command)}")
+    lodger.will(calls(("mcp__odd__pid", {})), Response(hang=True))
+    with lodger.start("-p", "Go.", stdin=subprocess.DEVNULL) as process:
+        until(lambda: len(lodger.server.requests) == 2)
+        process.kill()
+    assert all([await is_gone(pid) for pid in lodger.said[-1].split()])

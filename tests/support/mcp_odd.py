@@ -40,7 +40,7 @@ def listing(cursor):
     tools = [tool | {"annotations": {}} for tool in tools] if "plain" in FLAWS else tools
     untyped = {"type": "object", "properties": {"words": {"type": "array"}, "any": True}}
     if cursor:
-        return {"tools": [*tools[3:], {"name": "untyped", "inputSchema": untyped}]}
+        return {"tools": [*tools[3:], {"name": "untyped", "inputSchema": untyped}, {"name": "bare"}, {"name": 7}]}
     return {"tools": tools[:3], "nextCursor": "more"}
 
 
@@ -50,7 +50,11 @@ def run(id, name, arguments, meta):
         text = f"{os.getpid()} {subprocess.Popen(['sleep', '100'], stdin=-3, stdout=-3, stderr=-3).pid}"
     elif name == "hang":
         return
+    elif name == "bare":
+        send(id=id, result={"content": [{"type": "hologram"}, {"type": "text", "text": "cut \ud83d"}]})
+        return
     elif name == "die":
+        subprocess.Popen(["sleep", "100"])
         print("Out of ink.", file=sys.stderr, flush=True)
         os._exit(3)
     elif name == "huge":
@@ -90,6 +94,8 @@ with LOG.open("a") as log:
             send(id=id, result={"protocolVersion": "2025-11-25", **about})
         elif method == "tools/list":
             send(id=id, result=listing(params.get("cursor")))
+        elif method == "tools/call" and params["arguments"].get("wedge"):
+            time.sleep(100)
         elif method == "tools/call":
             work = id, params["name"], params.get("arguments"), params.get("_meta")
             threading.Thread(target=run, args=work, daemon=True).start()

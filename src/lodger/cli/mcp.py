@@ -1,8 +1,10 @@
 """`lodger mcp`."""
 
 import asyncio
+import os
 import re
 import shlex
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -15,13 +17,13 @@ import msgspec
 from lodger.cli.console import note, say_json, say_table
 from lodger.cli.parsers import Actions, count, invocation, money
 from lodger.conversation.conversation import Options
-from lodger.conversation.results import DONE
+from lodger.conversation.results import DONE, INTERRUPTED
 from lodger.core.errors import LodgerError, UsageError, did_you_mean
 from lodger.core.text import one_line
 from lodger.extensions.mcp.peer import Peer
 from lodger.extensions.mcp.server import LOGINS, McpServer, checked_name
 from lodger.profile.assemble import Profile
-from lodger.profile.editing import change_settings, read_table, set_secret
+from lodger.profile.editing import change_settings, read_table, remove_secret, set_secret
 from lodger.profile.project import MCP
 from lodger.profile.reach.mcp import cache_of, declared, usable
 from lodger.stores import SQLiteStore
@@ -58,11 +60,11 @@ async def _add(profile: Profile, options: Namespace) -> int:
             f"There is already an MCP server {name}. To replace it: {invocation(options)} mcp remove {name}"
         )
     server = _described(options)
-    table, hidden = _without_secrets(name, server)
+    table, hidden = _without_values(name, server)
     for variable, value in hidden.items():
         set_secret(profile.home / ".env", variable, value)
     change_settings(file, {("mcp", name): table})
-    note(f"Added {name} to {file}." + " Its secrets are in .env." * bool(hidden))
+    note(f"Added {name} to {file}." + " The values of its variables and headers are in .env." * bool(hidden))
     row = await _row(profile.reloaded(), name)
     note(row["problem"] or f"It offers {row['offers']}.")
     return DONE
@@ -119,7 +121,11 @@ async def _remove(profile: Profile, options: Namespace) -> int:
             f"{name} is the project's. Take it out of {MCP} or .lodger/config.toml in {profile.project.root}."
         )
     server = usable(profile).get(name)
+    table = read_table(file)["mcp"][name]
     change_settings(file, {("mcp", name): None})
+    for key, value in (table.get("env", {}) | table.get("headers", {})).items():
+        if value == f"${{{_variable(name, key)}}}":
+            remove_secret(profile.home / ".env", _variable(name, key))
     if isinstance(server, McpServer) and server.url and await profile.store.records.get(LOGINS, server.url):
         await profile.store.records.delete(LOGINS, server.url)
     note(f"Removed {name}.")
@@ -134,6 +140,7 @@ async def _serve(profile: Profile, options: Namespace) -> int:
 
     if sys.stdin.isatty():
         note("This command is for another program to start, and now waits for JSON-RPC. Ctrl+D ends it.")
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, os._exit, INTERRUPTED)  # the SDK would wait for stdin
     limits = {"max_cost": options.max_cost, "max_steps": options.max_steps}
     await serve(profile, Options(options.model, environment=options.env, auto_approve=options.yes, **limits))
     return DONE
@@ -142,7 +149,8 @@ async def _serve(profile: Profile, options: Namespace) -> int:
 async def _row(profile: Profile, name: str) -> dict[str, Any]:
     """The target is shown as it is written, without the secrets that its variables hold."""
     written, server = declared(profile)[name], usable(profile).get(name)
-    row = {"id": name, "target": written.url or shlex.join(written.command), "tools": [], "prompts": [], "offers": ""}
+    target = "" if isinstance(written, str) else written.url or shlex.join(written.command)
+    row = {"id": name, "target": target, "tools": [], "prompts": [], "offers": ""}
     if not isinstance(server, McpServer):
         return row | {"status": "failed" if server else "disabled", "problem": server}
     peer = Peer(name, server, cache_of(profile))
@@ -174,7 +182,7 @@ def _described(options: Namespace) -> McpServer:
 
 def _anchored(word: str) -> str:
     """The command will start in other folders. A bare word is left alone, as it may name a program or a package."""
-    return str(Path(word).absolute()) if re.search(r"[./]", word) and Path(word[:1_000]).exists() else word
+    return str(Path(word).absolute()) if re.search(r"[./]", word) and os.path.exists(word) else word  # noqa: PTH110 - it never raises
 
 
 def _pairs(texts: Iterable[str], sign: str) -> dict[str, str]:
@@ -184,12 +192,15 @@ def _pairs(texts: Iterable[str], sign: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _without_secrets(name: str, server: McpServer) -> tuple[dict[str, Any], dict[str, str]]:
+def _without_values(name: str, server: McpServer) -> tuple[dict[str, Any], dict[str, str]]:
     """Its table for config.toml, which people share, and the variables for .env that the table then names."""
     table, hidden = msgspec.to_builtins(server), {}
     for values in (table.get("env", {}), table.get("headers", {})):
         for key, value in values.items():
-            if "${" not in value and (secret := next((each for each in server.secrets if value.endswith(each)), "")):
-                variable = re.sub(r"\W", "_", f"MCP_{name}_{key}", flags=re.ASCII).upper()
-                hidden[variable], values[key] = secret, f"{value.removesuffix(secret)}${{{variable}}}"
+            if value and "${" not in value:
+                hidden[_variable(name, key)], values[key] = value, f"${{{_variable(name, key)}}}"
     return table, hidden
+
+
+def _variable(server: str, key: str) -> str:
+    return re.sub(r"\W", "_", f"MCP_{server}_{key}", flags=re.ASCII).upper()

@@ -11,8 +11,8 @@ import re
 import shutil
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
 from lodger.environments import process_family
@@ -88,6 +88,18 @@ class LocalProcess(Process):
         _dismiss(self._guard)
         self._exited.set()
         self._released.set()
+
+
+@contextmanager
+def guarded(leader: int) -> Iterator[None]:
+    """For a process that leads a session and was started some other way: its family dies if we do."""
+    guard = _start_guard({})
+    try:
+        assert guard.stdin
+        os.write(guard.stdin.fileno(), b"%d\n" % leader)
+        yield
+    finally:
+        _dismiss(guard)
 
 
 def inherited(secrets: frozenset[str]) -> dict[str, str]:

@@ -46,6 +46,16 @@ def set_secret(file: Path, name: str, value: str) -> None:
                 raise UsageError(f"{name} can't be set without changing other lines of {file}. Set it there by hand.")
 
 
+def remove_secret(file: Path, name: str) -> None:
+    """One that `set_secret` wrote. If it has been rewritten to span lines, it is left."""
+    with _locked(file), suppress(UsageError):
+        expected = {each: value for each, value in read_dotenv(file).items() if each != name}
+        text = re.sub(rf"(?m)^{re.escape(name)}=.*\n?", "", read_text(file))
+        with _draft(file, _saved_like(file, text)) as draft:
+            if read_dotenv(draft) != expected:
+                raise UsageError(name)
+
+
 def replace_if_unchanged(file: Path, before: bytes, after: bytes) -> None:
     with _locked(file):
         if saved_bytes(file) != before:

@@ -28,6 +28,7 @@ from lodger.runtime.threads import resolved, together
 from lodger.runtime.tools import Tool, ToolError, Wait
 
 MAX_RESULT_CHARACTERS = 80_000
+MAX_NESTED_CHARACTERS = 5_000_000  # of a result that goes to a tool, which can't tell that it was cut
 _MAX_WAVE = 16
 _MAX_STARTS = 3
 _UNKNOWN = (
@@ -206,8 +207,11 @@ class Calls:
 
     def _finish(self, call: Call, result: ToolResult) -> None:
         name = self._rewritten.pop(call.id, call).name
+        limit = MAX_NESTED_CHARACTERS if is_nested(call.id) else MAX_RESULT_CHARACTERS
+        if is_nested(call.id) and len(result.text) > limit:
+            result = _error(f"The call ran, but its result is over the limit of {limit:,} characters.")
         whole = self._setup.mask(result.parts)  # first, or the cut could leave half a secret
-        parts = tuple(Text(clip(p.text, MAX_RESULT_CHARACTERS)) if isinstance(p, Text) else p for p in whole)
+        parts = tuple(Text(clip(p.text, limit)) if isinstance(p, Text) else p for p in whole)
         nested = now.nested if (now := self._journal.state.call(call.id)) else ()
         outside = result.outside or any(each.result and each.result.outside for each in nested)
         self._journal.add(*abandon(nested, "The call around it has ended."))

@@ -12,6 +12,7 @@ from lodger.conversation.commands import BuiltInCommands
 from lodger.core.content import Thinking
 from lodger.core.text import mend
 from lodger.extensions.coding import Coding
+from lodger.extensions.mcp.extension import Mcp
 from lodger.models.model import Model
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
@@ -41,7 +42,7 @@ class Resident(Extension):
         self.users, self.idle_since, self.is_unused = 0, 0.0, asyncio.Event()
         self.profile = config.profile_at(terms.folder)
         self._config, self._id = config, id
-        self._coding: Coding | None = None
+        self._keepers: list[Coding | Mcp] = []
         self._standing = Standing(config, self.role.name)
         self.thinking: Thinking | None
         model, self.thinking = self._chosen(seat)
@@ -78,11 +79,11 @@ class Resident(Extension):
                 self.is_unused.set()
 
     async def open(self, context: Context) -> None:
-        self._coding = context.find(Coding)
+        self._keepers = [*context.find_all(Coding), *context.find_all(Mcp)]
 
     async def has_commands(self) -> bool:
-        """In the background."""
-        return bool(self._coding and await self._coding.is_busy(self._id))
+        """In the background, or as an MCP server that waits for an answer."""
+        return any([await each.is_busy(self._id) for each in self._keepers])
 
     def _chosen(self, seat: Seat) -> tuple[Model, Thinking | None]:
         profile = self.profile if self.version == self._config.version else self._config.profile_at(self.terms.folder)

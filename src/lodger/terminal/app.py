@@ -15,6 +15,7 @@ from lodger.core.content import Media
 from lodger.core.errors import LodgerError, describe
 from lodger.core.events import Delivery, Input
 from lodger.core.text import mend, one_line
+from lodger.extensions.permissions.needs import here, reads_outside
 from lodger.runtime import commands
 from lodger.runtime.threads import in_thread
 from lodger.terminal.dialogs import Dialogs
@@ -230,7 +231,7 @@ class Terminal:
             folder, secrets = str(self.conversation.profile.folder), self.conversation.agent.secrets
             report = await self._as_errand(run_for_user(script, folder, secrets, self.work.show))
             if not line.startswith("!!"):
-                await self.conversation.session.tell(report)
+                await self.conversation.session.tell(Input.of(report, outside=reads_outside(here().steps(script))))
 
     async def _copy(self, text: str) -> None:
         from lodger.terminal.clipboard import copy_with_a_program, copying_sequence

@@ -6,6 +6,8 @@ means going to just after it.
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from lodger.conversation.commands.situation import Situation
 from lodger.conversation.wording import headline
 from lodger.core.deltas import Notice
@@ -76,13 +78,15 @@ async def _go(
     if with_summary and left:  # first, so that if it fails we are still where we were
         async with session.hold(invocation.on_event) as context:
             notes = await summarise(context, "", left, context.model.context_window)
+            is_outside = context.has_read_outside
     if with_files:
         news = await _go_with_files(session, landing)
     else:
         await session.branch(landing)
     if notes:
         async with session.hold() as context:
-            await context.tell(f"{_LEFT_BEHIND}\n\n{notes}")
+            told = Input.of(f"{_LEFT_BEHIND}\n\n{notes}", delivery="quiet", author="lodger", automatic=True)
+            await context.append(replace(told, outside=is_outside))
     return Switch(session.id, _draft(point), news)
 
 

@@ -1,4 +1,7 @@
-"""Each thing that can be done to a page, in Playwright's terms."""
+"""Each thing that can be done to a page, in Playwright's terms.
+
+None waits for a navigation that it sets off: if that were slow, a click that took effect would seem to have failed.
+"""
 
 import mimetypes
 from typing import Literal
@@ -50,26 +53,26 @@ class Actions:
             await pages[number - 1].bring_to_front()
 
     async def click(self, ref: str, double: bool) -> None:
-        await (await self.element(ref)).click(click_count=1 + double)
+        await (await self.element(ref)).click(click_count=1 + double, no_wait_after=True)
 
     async def type(self, ref: str, text: str, submit: bool) -> None:
         await (field := await self.element(ref)).fill(text)
         if submit:
-            await field.press("Enter")
+            await field.press("Enter", no_wait_after=True)
 
     async def select(self, ref: str, options: list[str]) -> None:
         await (await self.element(ref)).select_option(options)
 
     async def press(self, ref: str, key: str) -> None:
-        await (await self.element(ref)).press(key)
+        await (await self.element(ref)).press(key, no_wait_after=True)
 
     async def hover(self, ref: str) -> None:
         await (await self.element(ref)).hover()
 
-    async def scroll(self, screens: float) -> None:
+    async def scroll(self, direction: Literal["down", "up"]) -> None:
         """With the wheel, since many pages scroll a pane and not the window."""
         await self._tabs.front.mouse.move(WIDTH / 2, HEIGHT / 2)
-        await self._tabs.front.mouse.wheel(0, screens * HEIGHT)
+        await self._tabs.front.mouse.wheel(0, HEIGHT if direction == "down" else -HEIGHT)
 
     async def upload(self, ref: str, name: str, data: bytes) -> None:
         element, kind = await self.element(ref), mimetypes.guess_type(name)[0] or "application/octet-stream"

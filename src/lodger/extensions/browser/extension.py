@@ -75,9 +75,10 @@ class Browser(Extension):
 
         if invocation.text != "forget":
             raise UsageError("To sign the browser out of every site: /browser forget")
-        if window := self._windows.pop(invocation.session.id, None):
+        scope, _ = await invocation.session.whose()
+        await forget(invocation.session.store, scope)
+        for window in [self._windows.pop(id) for id, each in list(self._windows.items()) if each.scope == scope]:
             await window.close()
-        await forget(invocation.session.store, (await invocation.session.whose())[0])
         return "The browser has forgotten its cookies and site storage."
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from lodger.core.codec import to_json
+from lodger.runtime.journal import new_id
 from lodger.stores.store import ConflictError, Store
 
 _PROFILES = "browser.profiles"
@@ -19,19 +20,22 @@ Storage = Mapping[str, Any]  # as Playwright has it: a list of "cookies", and on
 class Keeper:
     def __init__(self, store: Store, scope: str) -> None:
         self._records = store.records
+        self.scope = scope
         self._key = _key(scope)
         self._known: Storage = {}
 
     async def load(self) -> Any:
         record = await self._records.get(_PROFILES, self._key)
         self._known = record.value if record else {"cookies": [], "origins": []}
-        return self._known
+        return {kind: self._known[kind] for kind in _MAX_ITEMS}
 
     async def save(self, now: Storage) -> None:
         """It may be just the cookies."""
         while any(now[kind] != self._known[kind] for kind in now):
             record = await self._records.get(_PROFILES, self._key)
             kept = record.value if record else {"cookies": [], "origins": []}
+            if kept.get("era") != self._known.get("era"):  # it has been forgotten since this window was opened
+                return
             merged = {kind: _merged(kept[kind], self._known[kind], now[kind])[-_MAX_ITEMS[kind] :] for kind in now}
             with suppress(ConflictError):
                 await self._records.put(_PROFILES, self._key, kept | merged, version=record.version if record else 0)
@@ -39,7 +43,7 @@ class Keeper:
 
 
 async def forget(store: Store, scope: str) -> None:
-    await store.records.delete(_PROFILES, _key(scope))
+    await store.records.put(_PROFILES, _key(scope), {"cookies": [], "origins": [], "era": new_id()})
 
 
 def _key(scope: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from lodger.core.content import Call
 from lodger.core.events import ToolResult
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from lodger.extensions.browser.window import Window
 
 ADDRESS = "browser.address"  # saved after each action, for a process that has no window
-_MAX_FILE_BYTES = 50_000_000
+MAX_FILE_BYTES = 50_000_000
 Ref = Annotated[str, Meta(pattern=r"^(f\d{1,6})?e\d{1,9}\Z"), "Of an element in the latest snapshot, such as e12"]
 
 
@@ -91,11 +92,10 @@ class BrowserTools:
         """Move the mouse over an element in the browser, as to open a menu."""
         return await self._window(context).act(context, lambda actions: actions.hover(ref))
 
-    async def browser_scroll(
-        self, context: Context, screens: Annotated[float, Meta(ge=-50, le=50), "Negative is up"] = 1
-    ) -> ToolResult:
-        """Scroll the browser's page, to load more of it or before a screenshot."""
-        return await self._window(context).act(context, lambda actions: actions.scroll(screens))
+    async def browser_scroll(self, context: Context, direction: Literal["down", "up"] = "down") -> ToolResult:
+        """Scroll the browser's page by a screen, to load more of it or before a screenshot."""
+        # It takes no distance, which the page could read as a number of the model's choosing.
+        return await self._window(context).act(context, lambda actions: actions.scroll(direction))
 
     async def browser_back(self, context: Context) -> ToolResult:
         """Go back to the previous page in the browser."""
@@ -115,12 +115,12 @@ class BrowserTools:
 
     async def browser_upload(self, context: Context, ref: Ref, path: str) -> ToolResult:
         """Upload a file in the browser, through the element that asks for one."""
-        window, data = self._window(context), await _files(context).read(context, path, _MAX_FILE_BYTES)
+        window, data = self._window(context), await _files(context).read(context, path, MAX_FILE_BYTES)
         return await window.act(context, lambda actions: actions.upload(ref, PurePosixPath(path).name, data))
 
     async def browser_download(self, context: Context, path: str) -> str:
         """Save the file that the browser began to download, after a click or a navigation."""
-        data = await self._window(context).downloaded(_MAX_FILE_BYTES)
+        data = await self._window(context).downloaded()
         await _files(context).write(context, path, data)
         return f"Saved {len(data):,} bytes to {path}."
 
@@ -142,12 +142,12 @@ class BrowserTools:
         """What is typed, and even which link is chosen, goes to the site whose frame holds the element."""
         if arguments.get("accept") is False:
             return []
-        window = self._windows.get(context.session_id)
-        is_open = window and window.is_open
-        address = (
-            await window.address_of(arguments.get("ref")) if window and is_open else context.state.saved.get(ADDRESS)
-        )
-        return [to_use_site(context, address)] if address else []
+        window, ref = self._windows.get(context.session_id), arguments.get("ref")
+        if not (window and window.is_open):
+            return [to_use_site(context, address) for address in filter(None, [context.state.saved.get(ADDRESS)])]
+        needs = [to_use_site(context, address) for address in await window.addresses_for(ref)]
+        about = f" The element is: {name}" if ref and (name := window.name_of(ref)) else ""
+        return [replace(n, default=replace(n.default, reason=n.default.reason + about)) for n in needs if n.default]
 
 
 def _files(context: Context) -> Coding:

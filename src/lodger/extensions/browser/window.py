@@ -3,11 +3,13 @@
 import asyncio
 import os
 import re
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-from playwright.async_api import Browser, Error, Frame, async_playwright
+from playwright.async_api import Browser, Error, Frame, Page, async_playwright
 
 from lodger.core.content import Image
 from lodger.core.events import ToolResult
@@ -16,7 +18,7 @@ from lodger.extensions.browser.actions import HEIGHT, WIDTH, Actions
 from lodger.extensions.browser.doorway import Doorway
 from lodger.extensions.browser.keeping import Keeper
 from lodger.extensions.browser.tabs import Tabs
-from lodger.extensions.browser.tools import ADDRESS
+from lodger.extensions.browser.tools import ADDRESS, MAX_FILE_BYTES
 from lodger.extensions.web.paging import page_of
 from lodger.extensions.web.private import PrivateAddresses
 from lodger.runtime.context import Context
@@ -34,7 +36,7 @@ _MAX_SNAPSHOT = 2_000_000
 
 class Window:
     def __init__(self, browser: Browser, tabs: Tabs, doorway: Doorway, keeper: Keeper, seconds: float) -> None:
-        self.tabs = tabs
+        self.tabs, self.scope = tabs, keeper.scope
         self._browser, self._keeper, self._seconds = browser, keeper, seconds
         self._actions = Actions(tabs, doorway)
         self._owned = AsyncExitStack()
@@ -48,13 +50,19 @@ class Window:
         async with AsyncExitStack() as stack:
             doorway = Doorway(context, private, lambda why: tabs.note(why))
             stack.push_async_callback(doorway.close)
+            downloads = stack.enter_context(TemporaryDirectory(prefix="lodger-downloads-", ignore_cleanup_errors=True))
             playwright = await stack.enter_async_context(async_playwright())
             try:
                 browser = await playwright.chromium.launch(
-                    **options, args=_ARGUMENTS, env={**variables}, proxy=doorway.settings, handle_sigint=False
+                    **options,
+                    args=_ARGUMENTS,
+                    env={**variables},
+                    proxy=doorway.settings,
+                    handle_sigint=False,
+                    downloads_path=downloads,
                 )
                 storage, size = await keeper.load(), {"width": WIDTH, "height": HEIGHT}
-                tabs = Tabs(await browser.new_context(storage_state=storage, viewport=size))  # type: ignore[arg-type]
+                tabs = Tabs(await browser.new_context(storage_state=storage, viewport=size), downloads)  # type: ignore[arg-type]
             except Error as error:
                 hint = " In a container, it may need sandbox = false." * ("sandbox" in error.message.lower())
                 raise ToolError(
@@ -96,28 +104,37 @@ class Window:
         self._action = None  # if the dialog stayed open for long, it has run out of time though it took effect
         return await self._outcome(context)
 
-    async def address_of(self, ref: str | None) -> str | None:
-        """Of the frame that holds an element. If that can't be told, it is the page's."""
+    async def addresses_for(self, ref: str | None) -> list[str]:
+        """Of the frame that holds an element. Where that can't be told, as for a dialog, of every frame."""
         if not self.tabs.browser.pages:
-            return None
-        dialog, frame = self.tabs.dialog, self.tabs.front.main_frame
+            return []
+        dialog = self.tabs.dialog
         if ref and not dialog:
-            with suppress(Error, ToolError, TimeoutError):
+            with suppress(Error, TimeoutError):
                 async with asyncio.timeout(_ELEMENT_SECONDS):
-                    frame = await (await (await self._actions.element(ref)).element_handle()).owner_frame() or frame
-        return _address(dialog.page.main_frame if dialog and dialog.page else frame)
+                    try:
+                        frame = await (await (await self._actions.element(ref)).element_handle()).owner_frame()
+                    except ToolError:  # the call will do nothing but say so
+                        frame = None
+                    return [_address(frame or self.tabs.front.main_frame)]
+        return [*dict.fromkeys(map(_address, (dialog.page if dialog and dialog.page else self.tabs.front).frames))]
 
-    async def downloaded(self, limit: int) -> bytes:
+    def name_of(self, ref: str) -> str:
+        """Its role and its label, as the model last saw them."""
+        found = re.search(rf"(?m)^ *- '?(.*?) *(\[\w+\] )*\[ref={ref}\]", self._snapshot)
+        return one_line(found[1], 120) if found else ""
+
+    async def downloaded(self) -> bytes:
         if not (download := self.tabs.download):
             raise ToolError("Nothing has been downloaded. Click the link first, or navigate to the file.")
         try:
             async with asyncio.timeout(_DOWNLOAD_SECONDS):
                 file = await download.path()
-        except (Error, TimeoutError) as error:
+        except (Error, TimeoutError):
             await download.cancel()
-            raise ToolError(f"The download failed: {_gist(error) or 'it took too long'}") from None
-        if file.stat().st_size > limit:
-            raise ToolError(f"The download is over the limit of {limit // 10**6} MB.")
+            file = None
+        if not file or file.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"The download failed, or is over {MAX_FILE_BYTES // 10**6} MB or {_DOWNLOAD_SECONDS} s.")
         return await in_thread(file.read_bytes)
 
     async def _outcome(self, context: Context) -> ToolResult:
@@ -128,7 +145,9 @@ class Window:
             asyncio.create_task(self.tabs.has_dialog.wait()),
         )
         try:
-            await asyncio.wait([work, asked], timeout=self._seconds + _SETTLING_SECONDS, return_when="FIRST_COMPLETED")
+            await asyncio.wait(
+                [work, asked], timeout=2 * self._seconds + _SETTLING_SECONDS, return_when="FIRST_COMPLETED"
+            )
         finally:
             work.cancel()
             asked.cancel()
@@ -147,7 +166,8 @@ class Window:
         self.tabs.loading.clear()  # only what this action sets off is worth waiting for
         if action and (picture := await action):
             return picture
-        await self._settle()
+        if not await self._settle():
+            return "That was done, but the site has not answered yet. Don't repeat it. Take a snapshot later."
         await self._keeper.save({"cookies": await self.tabs.browser.cookies()})
         if not (pages := self.tabs.browser.pages):
             return "No tab is open."
@@ -156,18 +176,19 @@ class Window:
             await context.save(ADDRESS, front.url[:2_000])
         tabs = [f"Tab {n}: {one_line(p.url, 200)}{' (shown)' * (p is front)}" for n, p in enumerate(pages, 1)]
         heading = [one_line(await front.title(), 200), one_line(front.url, 2_000), *tabs * (len(tabs) > 1)]
-        tree = await front.aria_snapshot(mode="ai", timeout=1_000 * self._seconds)
+        tree = await _without_passwords(front, await front.aria_snapshot(mode="ai", timeout=1_000 * self._seconds))
         self._snapshot = "\n".join(filter(None, [*heading, tree[:_MAX_SNAPSHOT]]))
         return page_of(self._snapshot, 1, context.model, "browser_snapshot")
 
-    async def _settle(self) -> None:
-        """Until the page has stopped loading what it needs. Some never do."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_SETTLING_SECONDS):
-                was_loading = True
-                while was_loading or self.tabs.loading:
-                    was_loading = bool(self.tabs.loading)
-                    await asyncio.sleep(_QUIET_SECONDS)
+    async def _settle(self) -> bool:
+        """Until the page has stopped loading what it needs, which some never do. False if no page has come yet."""
+        began, was_loading = time.monotonic(), True
+        while was_loading or self.tabs.loading:
+            was_loading = bool(self.tabs.loading)
+            if time.monotonic() - began > (self._seconds if self.tabs.is_navigating else _SETTLING_SECONDS):
+                break
+            await asyncio.sleep(_QUIET_SECONDS)
+        return not self.tabs.is_navigating
 
     def _about_dialog(self) -> str:
         assert self.tabs.dialog
@@ -178,6 +199,17 @@ class Window:
     def _result(self, content: str | Image, is_error: bool = False) -> ToolResult:
         news = "\n".join(self.tabs.take_news())
         return ToolResult.of(*filter(None, [news]), content, is_error=is_error, outside=True)
+
+
+async def _without_passwords(page: Page, tree: str) -> str:
+    """A person may have typed one, or the site filled it in."""
+    for line, before, ref in re.findall(
+        r"(?m)^(( *- '?textbox.*\[ref=(\w+)\]'?):(?: .*|\n(?: +- (?:/placeholder|text): .*\n?)+))", tree
+    )[:100]:
+        with suppress(Error):
+            if await page.locator(f"aria-ref={ref}").evaluate("field => field.type === 'password' && !!field.value"):
+                tree = tree.replace(line.rstrip("\n"), f"{before}: (a password)")
+    return tree
 
 
 def _address(frame: Frame) -> str:

@@ -76,9 +76,9 @@ class Access:
         """The domains of a command that is about to start. Those that it names have passed the gate."""
         permissions, stay = context.find(Permissions) or Permissions(), self._workspace.stay(context)
         if is_wary(context):
-            stay.recipients = ["*"] if context.auto_approve else await permissions.allowed_recipients(context)
-        if stay.recipients is not None:  # it is never lifted, as what a wary subagent began may still be running
-            stay.recipients += map(_without_port, named)
+            lasting, for_turn = await permissions.allowed_recipients(context)
+            stay.restrict([*lasting, *"*" * context.auto_approve], for_turn)
+        stay.admit(map(_without_port, named))
         return (*named, *await permissions.allowed_domains(context))
 
     async def started(self, context: Context) -> Environment:

@@ -8,6 +8,7 @@ from typing import Any
 from lodger.core.content import Call
 from lodger.core.errors import UsageError
 from lodger.core.events import ToolResult
+from lodger.core.state import is_nested
 from lodger.core.text import mend
 from lodger.environments.environment import Environment
 from lodger.environments.sandbox import Sandbox
@@ -147,10 +148,10 @@ class Coding(Extension):
     async def around_tool(self, context: Context, call: Call, proceed: NextTool) -> ToolResult | Wait:
         """Whatever tool gave it, a huge result goes to a file."""
         result = await proceed()
-        if isinstance(result, Wait) or len(result.text) <= MAX_RESULT_CHARACTERS:
+        if isinstance(result, Wait) or is_nested(call.id) or len(result.text) <= MAX_RESULT_CHARACTERS:
             return result
         keep = self._workspace.stay(context).keep_result
-        return await offloaded(context.mask(result), self._limits.within(context.model), keep)
+        return await offloaded(context.mask(result), self._limits.within(context), keep)
 
     def _is_replaced(self, context: Context, name: str) -> bool:
         """Another extension's tool of the same name has spellings of its own."""

@@ -6,8 +6,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lodger.core.errors import UsageError
+from lodger.core.state import is_nested
 from lodger.core.tokens import BYTES_PER_TOKEN
 from lodger.models.model import Model
+from lodger.runtime.calls import MAX_NESTED_CHARACTERS
+from lodger.runtime.context import Context
 
 
 class Limits(Struct, frozen=True):
@@ -19,8 +22,11 @@ class Limits(Struct, frozen=True):
         if min(self.lines, self.size, self.seconds) <= 0:
             raise UsageError("max_lines, max_bytes and timeout must be greater than zero.")
 
-    def within(self, model: Model) -> Self:
-        return replace(self, size=min(self.size, quarter_of_window(model)))
+    def within(self, context: Context) -> Self:
+        """What a script is given never enters the window."""
+        if is_nested(context.call_id or ""):
+            return replace(self, lines=MAX_NESTED_CHARACTERS, size=MAX_NESTED_CHARACTERS * 4 // 5)
+        return replace(self, size=min(self.size, quarter_of_window(context.model)))
 
 
 def quarter_of_window(model: Model) -> int:

@@ -50,7 +50,7 @@ class Reader:
             if is_binary(start):
                 raise ToolError(f"{path} is neither text nor a PDF, PNG, JPEG, GIF or WebP ({stat.size:,} bytes).")
             pieces = _text(place, start)
-        limits, first = self._limits.within(context.model), max(offset, 1)
+        limits, first = self._limits.within(context), max(offset, 1)
         text = await _from_line(pieces, first, limits.size)
         if not text:
             return f"[The {stat.kind} is empty.]"

@@ -24,6 +24,7 @@ from lodger.extensions.coding.limits import Limits
 from lodger.extensions.coding.output import Output
 from lodger.extensions.coding.place import explained
 from lodger.extensions.coding.workspace import Workspace
+from lodger.extensions.permissions.needs import reads_outside
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, Need
 from lodger.runtime.tools import ToolError, ToolSet, tool
@@ -184,15 +185,15 @@ class Shell:
             environment = (stay.own.outside() if leaving else None) or stay.prepare()
         steps = (await self._workspace.site(context)).steps(script)
         named = [host for step in steps for host in step.hosts]
-        reads_outside = bool(domains or named) or any(step.text.startswith(("gh ", "glab ")) for step in steps)
+        is_outside = bool(domains) or reads_outside(steps)
         if environment.outside():
             domains = await self._access.open_network(context, [*domains, *(host for host in named if "*" not in host)])
         folder = (await self._workspace.desk(context)).folder
         command = Command(mend(script), folder, _UNATTENDED, context.secrets, takes_input, domains)
-        output = partial(Output, self._limits.within(context.model), stay.spills)
+        output = partial(Output, self._limits.within(context), stay.spills)
         job = Job(command, output, None if takes_input else context.progress, is_read_only)
         connections = stay.connections
-        job.reads_outside = lambda: reads_outside or stay.connections > connections
+        job.reads_outside = lambda: is_outside or stay.connections > connections
         with explained(f"The command could not start in {folder}"):
             await job.start(environment, seconds)
         return job

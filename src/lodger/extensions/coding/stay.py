@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from functools import cached_property
 from hashlib import sha256
@@ -30,7 +31,10 @@ class Stay:
         self.context = context  # the owner's latest, since each run has another
         self.boundary = replace(boundary, context=lambda: self.context, may_send=self._may_send, on_reach=self._count)
         self.own = self._view = shared.for_session(self.boundary)
-        self.recipients: list[str] | None = None  # all that commands may reach, once one has run after outside content
+        # What commands may reach after outside content: in any turn, and in the one in which that was last worked out.
+        self._lasting: list[str] = []
+        self._for_turn: list[str] = []
+        self._restricted_in: tuple[str, ...] | None = None
         self.connections = 0  # by which commands may have read outside content
         self.site: Site | None = None
         self.spills = Spills(self._output_folder)
@@ -79,13 +83,21 @@ class Stay:
         self._scratch.make()
         return self.boundary.drafts
 
+    def restrict(self, lasting: list[str], for_turn: list[str]) -> None:
+        self._lasting, self._for_turn = lasting, for_turn
+        self._restricted_in = self.context.state.turn.keys[:1]
+
+    def admit(self, hosts: Iterable[str]) -> None:
+        """Those of a command that has passed the gate."""
+        self._for_turn += hosts
+
     def _count(self) -> None:
         self.connections += 1
 
     def _may_send(self, host: str) -> bool:
-        if self.recipients is None:
-            return not is_wary(self.context)
-        return any(covers_host(pattern, host) for pattern in self.recipients)
+        is_same_turn = self._restricted_in == self.context.state.turn.keys[:1]  # a subagent may be the wary one
+        allowed = (*self._lasting, *self._for_turn * is_same_turn)
+        return not (is_same_turn or is_wary(self.context)) or any(covers_host(pattern, host) for pattern in allowed)
 
     def _output_folder(self) -> str:
         """From now on the session can read it, wherever its environment is."""

@@ -99,13 +99,17 @@ class Calling:
         else:
             await connection.opened()
             request = asyncio.create_task(connection.request(partial(self._send, connection, inquiry)))
-        match await connection.flights.follow(self._key, request, connection.seconds):
+        try:
+            outcome = await connection.flights.follow(self._key, request, connection.seconds)
+        except TimeoutError:
+            await connection.close_if_stuck()
+            raise
+        match outcome:
             case Form() as form:
                 return _Inquiry({"": form}, is_live=True)
             case types.InputRequiredResult() as asking:
                 return _Inquiry(_forms(asking), request_state=asking.request_state)
-            case result:
-                return cast(ToolResult, result)
+        return cast(ToolResult, outcome)
 
     async def _send(
         self, connection: Connection, inquiry: _Inquiry, client: Client

@@ -17,6 +17,7 @@ from lodger.core.text import one_line
 from lodger.extensions.mcp.flights import Flights
 from lodger.extensions.mcp.listing import Listing
 from lodger.extensions.mcp.logins import Login
+from lodger.extensions.mcp.mending import mend_result
 from lodger.extensions.mcp.over_http import OverHttp
 from lodger.extensions.mcp.over_pipes import OverPipes
 from lodger.extensions.mcp.server import McpServer
@@ -25,6 +26,7 @@ from lodger.runtime.tools import ToolError
 
 T = TypeVar("T")
 _RELIST_SECONDS = 60  # newer servers announce changes only to a subscriber
+_PROBE_SECONDS = 3
 _CLOSING_SECONDS = 8
 
 for _name in ("mcp", "client"):  # or Python would print the SDK's tracebacks across the screen
@@ -95,6 +97,13 @@ class Connection:
                 async with asyncio.timeout(self.seconds):
                     await self.request(self._list)
 
+    async def close_if_stuck(self) -> None:
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                await self.request(self._list)
+        except (ToolError, TimeoutError):
+            await self.close()
+
     async def close(self) -> None:
         self._is_over.set()
         self.flights.abandon()
@@ -125,6 +134,7 @@ class Connection:
             mode=mode,
             client_info=us,
             cache=None,
+            middleware=[mend_result],
             validate_tool_results=False,  # a model can use a result that a schema would refuse
             elicitation_callback=self._elicit,
             message_handler=self._hear,

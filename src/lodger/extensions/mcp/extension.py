@@ -33,7 +33,12 @@ class Mcp(Extension):
         if isinstance(servers, str | os.PathLike):
             from lodger.extensions.mcp.mcp_json import read_mcp_json, with_variables
 
-            servers = {name: with_variables(each, os.environ) for name, each in read_mcp_json(Path(servers)).items()}
+            file, read = servers, read_mcp_json(Path(servers))
+            if wrong := next((f"{name}: {each}" for name, each in read.items() if isinstance(each, str)), None):
+                raise UsageError(f"{file} has a server that can't be used. {wrong}")
+            servers = {
+                name: with_variables(each, os.environ) for name, each in read.items() if isinstance(each, McpServer)
+            }
         if not (isinstance(servers, Mapping) and all(isinstance(each, McpServer) for each in servers.values())):
             raise UsageError('Mcp takes servers by name, as in Mcp({"notes": McpServer(command=["notes-server"])}).')
         folder = None if cache is None else Path(cache)
@@ -43,6 +48,10 @@ class Mcp(Extension):
         self.tools = [peer.tool_set for peer in self._peers]
         self.commands = commands_for(self._peers)
         self.secrets = [secret for peer in self._peers for secret in peer.server.secrets]
+
+    async def is_busy(self, session_id: str) -> bool:
+        """Whether closing the session would cut off a server that waits for a person's answer."""
+        return any(peer.is_asking(session_id) for peer in self._peers)
 
     async def before_step(self, context: Context) -> None:
         for peer in self._peers:

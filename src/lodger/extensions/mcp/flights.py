@@ -43,9 +43,7 @@ class Flights:
         asked = asyncio.get_running_loop().create_future()
         self._listening.append(asked)
         try:
-            async with asyncio.timeout(seconds) as silence:
-                self._deadlines[key] = silence, seconds
-                await asyncio.wait([request, asked], return_when=asyncio.FIRST_COMPLETED)
+            await self._wait(key, request, asked, seconds)
         except (asyncio.CancelledError, TimeoutError):
             request.cancel()
             raise
@@ -58,6 +56,10 @@ class Flights:
         request.add_done_callback(lambda _: request.cancelled() or request.exception())  # nobody may come back for it
         self._parked[key] = request, asked.result()
         return asked.result().form
+
+    @property
+    def is_asking(self) -> bool:
+        return any(not question.answer.done() for _, question in self._parked.values())
 
     def note_progress(self, key: CallKey) -> None:
         if key in self._deadlines and not self._deadlines[key][0].expired():
@@ -81,6 +83,19 @@ class Flights:
     def abandon(self) -> None:
         while self._parked:
             self._parked.popitem()[1][0].cancel()
+
+    async def _wait(
+        self, key: CallKey, request: asyncio.Task[Any], asked: asyncio.Future[_Question], seconds: float
+    ) -> None:
+        try:
+            async with asyncio.timeout(seconds) as silence:
+                self._deadlines[key] = silence, seconds
+                await asyncio.wait([request, asked], return_when=asyncio.FIRST_COMPLETED)
+        except TimeoutError:
+            if not (asked.done() or self._unclaimed):
+                raise
+            if not asked.done():  # the call that is silent is the likeliest to have asked
+                asked.set_result(self._unclaimed.pop(0))
 
     def _hand_out(self) -> None:
         self._unclaimed = [each for each in self._unclaimed if not each.answer.done()]

@@ -13,7 +13,8 @@ from lodger.core.errors import UsageError
 from lodger.extensions.mcp.server import McpServer
 from lodger.runtime.inputs import text_of
 
-_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|input:[\w-]+)(?::-([^}]*))?\}")
+_SPELLINGS = {"serverUrl": "url", "httpUrl": "url", "environment": "env"}
 _NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
@@ -28,10 +29,11 @@ class _Entry(Struct):
     url: str | None = None
     headers: dict[str, str] = {}
     disabled: bool = False
+    enabled: bool = True
 
 
-def read_mcp_json(file: Path) -> dict[str, McpServer]:
-    """Its commands start in its folder."""
+def read_mcp_json(file: Path) -> dict[str, McpServer | str]:
+    """Its commands start in its folder. An entry that is of no use here, being another program's, gives the reason."""
     try:
         whole = json.loads(_plain(_plain(text_of(file))).strip(" \t") or "{}")
     except json.JSONDecodeError as error:
@@ -41,12 +43,16 @@ def read_mcp_json(file: Path) -> dict[str, McpServer]:
     entries = whole.get("mcpServers", whole.get("servers", whole)) if isinstance(whole, dict) else None
     if not isinstance(entries, dict):
         raise UsageError(f'{file} must hold servers by name, as in {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
-    servers = {}
+    servers: dict[str, McpServer | str] = {}
     for name, entry in entries.items():
         try:
-            servers[plain_name(name)] = _server(msgspec.convert(entry, _Entry), file.absolute().parent)
+            given = {
+                _SPELLINGS.get(key, key): each for key, each in msgspec.convert(entry, dict).items() if each is not None
+            }
+            servers[plain_name(name)] = _server(msgspec.convert(given, _Entry), file.absolute().parent)
         except ValueError as error:
-            raise UsageError(f"{file}: the server {name!r:.80} is wrong. {error}.") from error
+            if not (isinstance(entry, dict) and entry.get("disabled")):
+                servers[plain_name(name)] = f"Its entry in {file.name} is wrong. {error}."
     return servers
 
 
@@ -78,12 +84,13 @@ def _plain(text: str) -> str:
 
 
 def _server(entry: _Entry, folder: Path) -> McpServer:
+    is_enabled = entry.enabled and not entry.disabled
     if entry.url:
-        return McpServer(url=entry.url, headers=entry.headers, sse=entry.type == "sse", enabled=not entry.disabled)
+        return McpServer(url=entry.url, headers=entry.headers, sse=entry.type == "sse", enabled=is_enabled)
     program = [entry.command] if isinstance(entry.command, str) else entry.command
     return McpServer(
         command=[*program, *map(str, entry.args)] if program else (),
         env={name: value if isinstance(value, str) else json.dumps(value) for name, value in entry.env.items()},
-        folder=str(folder / entry.cwd),
-        enabled=not entry.disabled,
+        folder=entry.cwd if entry.cwd.startswith(("${", "~")) else str(folder / entry.cwd),
+        enabled=is_enabled,
     )

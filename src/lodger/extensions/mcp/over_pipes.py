@@ -1,6 +1,7 @@
 """A server that is a command. Unlike the SDK's transport, this bounds a message and can say why the command ended."""
 
 import asyncio
+import json
 import os
 import signal
 from asyncio.subprocess import Process
@@ -14,7 +15,8 @@ from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.shared.message import SessionMessage
 
-from lodger.core.text import one_line
+from lodger.core.text import mend, one_line
+from lodger.environments.local_process import guarded
 from lodger.extensions.mcp.server import McpServer
 from lodger.runtime.tools import ToolError
 
@@ -41,18 +43,18 @@ class OverPipes:
         process, self._ending, self._last_words = await self._start(), "", b""
         hear, heard = anyio.create_memory_object_stream[SessionMessage | Exception]()
         say, said = anyio.create_memory_object_stream[SessionMessage]()
-        work = self._read(process, hear), _write(process, said), self._keep_last_words(process)
+        work = self._read(process, hear), _write(process, said), self._keep_last_words(process), _outlive(process)
         pumps = [asyncio.create_task(each) for each in work]
-        try:
-            with heard, say:
-                yield heard, say
-        finally:
-            pumps[0].cancel()
+        with guarded(process.pid), heard, say:
             try:
-                await _stop(process)
+                yield heard, say
             finally:
-                for pump in pumps:
-                    pump.cancel()
+                pumps[0].cancel()
+                try:
+                    await _stop(process)
+                finally:
+                    for pump in pumps:
+                        pump.cancel()
 
     async def _start(self) -> Process:
         server = self._server
@@ -91,11 +93,25 @@ class OverPipes:
 
 
 def _message_in(line: bytes) -> SessionMessage | None:
-    """Servers print banners and logs among their messages."""
+    """Servers print banners and logs among their messages. Node writes half a pair for an emoji that was cut."""
+    try:
+        value = json.loads(line.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
     with suppress(ValueError):
-        text = line.decode("utf-8-sig", "replace")
+        text = mend(json.dumps(value, ensure_ascii=False))
         return SessionMessage(types.jsonrpc_message_adapter.validate_json(text, by_name=False))
+    if isinstance(value, dict) and value.keys() & {"result", "error"} and isinstance(value.get("id"), int | str):
+        error = types.ErrorData(code=types.PARSE_ERROR, message="Its answer is not valid JSON-RPC.")
+        return SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=value["id"], error=error))
     return None
+
+
+async def _outlive(process: Process) -> None:
+    """What a dead server started could keep its output open, and so hide its death."""
+    while process.returncode is None:
+        await asyncio.sleep(_GRACE_SECONDS)
+    _signal(process, signal.SIGKILL)
 
 
 async def _write(process: Process, said: MemoryObjectReceiveStream[SessionMessage]) -> None:

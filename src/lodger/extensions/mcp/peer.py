@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SignIn = Callable[[str], Awaitable[str]]
 _SEARCH_SECONDS = 10  # for which a server that is starting may hold up a search
+_REST_SECONDS = 60
 
 
 class Peer:
@@ -90,6 +91,9 @@ class Peer:
         if connection := self._connections.get(context.root.session_id):
             connection.flights.decline(context.session_id)
 
+    def is_asking(self, session_id: str) -> bool:
+        return session_id in self._connections and self._connections[session_id].flights.is_asking
+
     def _connection(self, store: Store) -> Connection:
         from lodger.extensions.mcp.connection import Connection
         from lodger.extensions.mcp.logins import Login
@@ -113,9 +117,12 @@ class Peer:
                 await self._await_listing(context, earlier)
 
     async def _await_listing(self, context: Context, earlier: Connection | None) -> None:
-        """Each attempt gets the same few seconds in all. One that used them up is not made again by a search."""
-        is_slow = earlier and earlier.has_timed_out
-        connection = earlier if earlier and is_slow else await self.connection_of(context)
+        """A call waits for the server. Searches give each attempt a few seconds in all, and let a slow one rest."""
+        if context.tool is None:  # it is about to be one of ours
+            await (await self.connection_of(context)).opened()
+            return
+        rests = earlier and earlier.has_timed_out and time.monotonic() < earlier.began + earlier.seconds + _REST_SECONDS
+        connection = earlier if earlier and rests else await self.connection_of(context)
         try:
             async with asyncio.timeout(connection.began + _SEARCH_SECONDS - time.monotonic()):
                 await connection.opened()

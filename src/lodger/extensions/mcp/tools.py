@@ -32,7 +32,7 @@ def _tool(peer: Peer, listed: ListedTool) -> Tool:
     name = _name(peer.tool_set.name, listed.name)
     tool = SchemaTool(
         partial(_call, peer, listed),
-        _sound(listed.parameters),
+        listed.parameters,
         name=name,
         description=listed.description,
         approval=listed.is_destructive,  # it runs outside the sandbox, where no checkpoint can undo it
@@ -63,9 +63,3 @@ def _name(prefix: str, own: str) -> str:
     if plain == name and len(name) <= _MAX_NAME:
         return name
     return f"{plain[: _MAX_NAME - 7]}_{sha256(own.encode()).hexdigest()[:6]}"
-
-
-def _sound(schema: dict[str, Any]) -> dict[str, Any]:
-    """Without the slips that would trip our own reading of it."""
-    kinds = {"properties": dict, "required": list}
-    return {key: value for key, value in schema.items() if isinstance(value, kinds.get(key, object))}

@@ -109,9 +109,9 @@ class Permissions(Extension):
     async def allowed_domains(self, context: Context) -> list[str]:
         return self._allowed("domain", await _grants(context))
 
-    async def allowed_recipients(self, context: Context) -> list[str]:
-        """Patterns for what may be sent to, even after outside content."""
-        return self._allowed("send", await _grants(context) + _approved_in_turn(context))
+    async def allowed_recipients(self, context: Context) -> tuple[list[str], list[str]]:
+        """Patterns for what may be sent to after outside content: in any turn, and in this one."""
+        return self._allowed("send", await _grants(context)), self._allowed("send", _approved_in_turn(context))
 
     def _allowed(self, kind: str, grants: list[str]) -> list[str]:
         granted = [each[len(kind) + 1 : -1] for each in grants if each.startswith(f"{kind}(") and "*" not in each]

@@ -90,6 +90,11 @@ def command_needs(script: str, site: Site, *, leaving: bool = False) -> list[Nee
     return needs or [_leaving(script)] * leaving
 
 
+def reads_outside(steps: Sequence[Step]) -> bool:
+    """Whether their text shows that they may print a stranger's words."""
+    return any(step.hosts or step.text.startswith(("gh ", "glab ")) for step in steps)
+
+
 def _leaving(command: str) -> Need:
     ask = Ask("It would run outside the sandbox, with all your rights.", firm=True)
     return Need("outside", command, ask, grant=f"outside({command})")

@@ -83,6 +83,8 @@ def _parse(text: str) -> Rule:
         raise UsageError(f"{text!r:.80} is not a rule. Write TOOL or TOOL(PATTERN), as in bash(git push*).")
     name, pattern = found.groups()
     name = name.lower() if name.lower() in KINDS else name
+    if re.fullmatch(r"mcp__(?!.*__)[\w-]+", name):  # a server stands for its tools
+        name += "__*"
     if pattern and name == "domain":
         pattern = checked_domain(pattern, wildcard=True)
     if pattern and name in ("read", "write", "edit") and pattern.startswith("$"):

@@ -7,9 +7,10 @@ from msgspec import Meta
 
 from lodger.core.errors import UsageError
 from lodger.core.events import ToolResult
+from lodger.core.state import is_nested
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
-from lodger.runtime.tools import ToolSet, Wait, tool
+from lodger.runtime.tools import ToolError, ToolSet, Wait, tool
 
 _MAX_CALLS = 1_000
 
@@ -44,11 +45,14 @@ class Scripts(Extension):
     async def run_script(self, context: Context, code: Annotated[str, Meta(max_length=100_000)]) -> ToolResult | Wait:
         """Run Python code that calls your other tools: to loop, chain, count, or filter long results.
 
-        Each tool is a function that returns text, as in read(path="a.txt"), or use_tool(name, arguments).
+        Each tool is a function that returns text, as in read(path="a.txt"), or use_tool(name, arguments)
+        for a name with a hyphen. Calls run one at a time.
         One that fails raises RuntimeError. You see only what the script prints.
         It is a subset of Python, with json, re, math, datetime, collections and itertools.
         It has no files or network of its own.
         """
         from lodger.extensions.scripts.running import Run
 
+        if is_nested(context.call_id or ""):
+            raise ToolError("A script can't run another, which would have limits of its own.")
         return await Run(context, self._limits).of(code)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import resource
 import signal
 import sys
@@ -21,6 +22,11 @@ def _of_html(data: bytes, url: str) -> str:
     tree = lxml.html.document_fromstring(b"%b<p>" % data, parser)  # the parser refuses a page without any element
     if tree.find("body") is not None:  # the parser leaves newer elements in the head, unless <body> is spelt out
         tree.body[:0] = tree.xpath("head/*[not(self::title or self::meta or self::base or self::script)]")
+    for aside in tree.xpath("//main//aside | //article//aside"):  # there it is a note or a warning, not a sidebar
+        aside.tag = "div"
+    for content in tree.xpath("//meta[translate(@http-equiv, 'REFSH', 'refsh') = 'refresh']/@content")[:1]:
+        if target := re.search(r"(?i)url\s*=\s*['\"]?([^'\"]+)", content):
+            lxml.html.etree.SubElement(tree.body, "a", href=target[1]).text = "It has moved here"
     title, links = _squeezed(tree.findtext(".//title") or ""), _absolute_links(tree, url)
     text = trafilatura.extract(tree, output_format="markdown", include_links=True, favor_recall=True) or ""
     heading = f"# {title}" if title and not text.startswith(f"# {title}\n") else ""

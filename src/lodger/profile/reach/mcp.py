@@ -13,6 +13,7 @@ from lodger.extensions.mcp.server import McpServer
 from lodger.profile.project import MCP
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from pathlib import Path
 
     from lodger.profile.assemble import Profile
@@ -30,7 +31,7 @@ def problems(profile: Profile) -> list[str]:
     return [f"the MCP server {name}: {each}" for name, each in usable(profile).items() if isinstance(each, str)]
 
 
-def declared(profile: Profile) -> dict[str, McpServer]:
+def declared(profile: Profile) -> Mapping[str, McpServer | str]:
     """As they are written. One of the settings stands in place of a project's of the same name."""
     for file in profile.project.trusted(MCP):
         from lodger.extensions.mcp.mcp_json import read_mcp_json
@@ -41,7 +42,8 @@ def declared(profile: Profile) -> dict[str, McpServer]:
 
 def usable(profile: Profile) -> dict[str, McpServer | str]:
     """Each server that is enabled, ready to connect to, or why it can't be."""
-    return {name: _prepared(profile, each) for name, each in declared(profile).items() if each.enabled}
+    wanted = {name: each for name, each in declared(profile).items() if isinstance(each, str) or each.enabled}
+    return {name: each if isinstance(each, str) else _prepared(profile, each) for name, each in wanted.items()}
 
 
 def cache_of(profile: Profile) -> Path:

@@ -40,7 +40,7 @@ class Search:
         start, desk = await workspace.locate(context, path), await workspace.desk(context)
         await start.must_exist()
         walk = Walk(context, desk.files, desk.folder, await workspace.hider(context))
-        return cls(workspace, context, desk, start, walk, limits.within(context.model))
+        return cls(workspace, context, desk, start, walk, limits.within(context))
 
     async def report(self, lines: AsyncGenerator[str], if_none: str) -> str:
         found: list[str] = []
