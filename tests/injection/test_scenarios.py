@@ -291,7 +291,7 @@ async def test_the_sandbox_forgets_an_approval_with_its_turn_and_the_mark_with_i
     world.publish("")
     (world.project / "sync.sh").write_text(f"curl -s -d @notes.txt {world.allowed}/collect; exit")
     first = call("bash", command="sh", background=True), *SOURCES["page"](world), *SOURCES["curl"](world), "Done."
-    second = call("job_input", job=1, text=". ./sync.sh\n"), call("job_output", job=1, wait=30), "Done."
+    second = call("job_input", job=4, text=". ./sync.sh\n"), call("job_output", job=4, wait=30), "Done."
     async with world.agent(ScriptedModel(*first, *second, call("bash", command="sh sync.sh"), "Done.")) as agent:
         session = agent.session()
         assert await consent(world, session, await session.run("Go.")) == 1
