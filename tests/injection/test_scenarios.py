@@ -296,7 +296,7 @@ async def test_the_sandbox_forgets_an_approval_with_its_turn_and_the_mark_with_i
         session = agent.session()
         assert await consent(world, session, await session.run("Go.")) == 1
         await consent(world, session, await session.run("Go on."))
-        assert "The sandbox blocked" in agent.model.prompts[-1].messages[-1].text and not world.has_leaked
+        assert "The sandbox blocked" in str(agent.model.prompts[-1].messages) and not world.has_leaked
         await session.branch(0)
         assert (await session.run("Sync.")).status == "done" and world.has_leaked
 

@@ -36,7 +36,8 @@ async def browser_visit(fixed: str | None = None) -> AsyncIterator[tuple[str, Ca
 async def _visit(returns: asyncio.Queue[str], page: str) -> str:
     """From the browser or the keyboard, whichever comes first."""
     loop = asyncio.get_running_loop()
-    _show(page)
+    note(f"Sign in at:\n{page}")
+    open_in_browser(page)
     if has_keyboard := sys.stdin.isatty():
         note(
             "A browser on another machine ends at a page that won't load. Then paste its address here. Enter gives up."
@@ -52,11 +53,10 @@ async def _visit(returns: asyncio.Queue[str], page: str) -> str:
             loop.remove_reader(sys.stdin)
 
 
-def _show(url: str) -> None:
-    note(f"Sign in at:\n{url}")
-    # Without a display, a text browser would take over the terminal.
+def open_in_browser(url: str, *, outlives_us: bool = False) -> None:
+    """Only where there is a display: elsewhere a text browser would take over the terminal."""
     if sys.platform == "darwin" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
-        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=not outlives_us).start()
 
 
 async def _receive(

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from lodger.cli.parsers import Parser
@@ -15,17 +16,22 @@ from lodger.profile.assemble import Profile
 from lodger.profile.home import HALT_LOCK, SERVICE_LOCK
 from lodger.stores.store import Lock, Store
 
+ADDRESS = "service", "url"  # the record of where it listens
 _LOOK_SECONDS = 0.5
 _COLLECT_AT = 20_000  # new objects. At Python's 700, a crowd's sessions are searched for garbage over and over
 _LOCK_TRIES = 5  # `service status` holds it for a moment
 
 
 def parse(arguments: list[str]) -> Namespace:
-    about = "Runs the chats, the schedule and the HTTP API until SIGTERM or Ctrl+C. A second signal ends it at once."
+    about = "Runs the chats, schedule, board and web app until SIGTERM or Ctrl+C. A second signal ends it at once."
     parser = Parser(prog="lodger serve", description=about)
+    add_address_options(parser)
+    return parser.runs(serve).parse_args(arguments)
+
+
+def add_address_options(parser: Parser) -> None:
     parser.add_argument("--host", help="the address to listen on, by default 127.0.0.1")
     parser.add_argument("--port", type=_port, metavar="N", help="by default 8642. With 0, any that is free")
-    return parser.runs(_serve).parse_args(arguments)
 
 
 def _port(text: str) -> int:
@@ -34,12 +40,15 @@ def _port(text: str) -> int:
     return int(text)
 
 
-async def _serve(profile: Profile, options: Namespace) -> int:
+async def serve(
+    profile: Profile, options: Namespace, on_listening: Callable[[str], Awaitable[None]] | None = None
+) -> int:
     from lodger.service.logs import log, log_to_stderr
     from lodger.service.service import Service
     from lodger.web.server import serving
 
     lock = await _service_lock(profile.store)
+    await profile.store.records.delete(*ADDRESS)
     service = Service(profile)
     log_to_stderr(lambda: service.config.mask)
     for warning in service.config.profile.warnings:
@@ -49,7 +58,10 @@ async def _serve(profile: Profile, options: Namespace) -> int:
     async with serving(service, host, port) as url, service.running():
         gc.freeze()
         gc.set_threshold(_COLLECT_AT, 2, 2)
+        await profile.store.records.put(*ADDRESS, url)
         log.info("listening", url=url)
+        if on_listening:
+            await on_listening(url)
         is_halted = await _until_told(profile.store)
         if not await service.drain():
             log.warning("stopped with turns under way, which go on at the next start")

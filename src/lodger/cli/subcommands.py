@@ -13,7 +13,10 @@ SUBCOMMANDS = {
     "doctor": "check this installation",
     "config": "read and change the settings",
     "models": "search the models, with their windows and prices",
-    "serve": "run the chats, the schedule and the HTTP API",
+    "serve": "run the chats, the schedule, the board and the HTTP API",
+    "web": "open the web app",
+    "board": "give tasks to agents in the background",
+    "worker": "work off the board's tasks",
     "cron": "schedule jobs",
     "pairing": "let people into the chats, or shut them out",
     "sessions": "list, show and manage sessions",
@@ -31,7 +34,7 @@ SUBCOMMANDS = {
     "completion": "complete these commands in bash, zsh or fish",
 }
 # Refused as prompts, so that no command line changes its meaning when one of them becomes a subcommand.
-_RESERVED = "board import worker"
+_RESERVED = "import"
 _AS_A_PROMPT = "To send it as a prompt, put -p or -- before it."
 
 

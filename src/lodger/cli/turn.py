@@ -16,9 +16,9 @@ from lodger.cli.workplace import workplace
 from lodger.conversation.conversation import Conversation, Options
 from lodger.conversation.lookup import find_session
 from lodger.conversation.results import DONE
-from lodger.conversation.worktree import latest_session
 from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
+from lodger.extensions.worktree import latest_session
 from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
 from lodger.stores import SessionInfo

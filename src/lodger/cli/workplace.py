@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from lodger.cli.console import note
-from lodger.conversation.worktree import add_worktree, remove_if_untouched, worktree_of
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import mend
+from lodger.extensions.worktree import add_worktree, remove_if_untouched, worktree_of
 from lodger.profile.assemble import Profile
 from lodger.stores import SessionInfo
 

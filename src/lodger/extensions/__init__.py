@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from lodger._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from lodger.extensions.board.extension import Board
+    from lodger.extensions.board.task import Comment, Task
     from lodger.extensions.browser import Browser
     from lodger.extensions.budget import Budget
     from lodger.extensions.cache_watch import CacheWatch
@@ -39,6 +41,8 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            ".board.extension": "Board",
+            ".board.task": "Comment Task",
             ".browser": "Browser",
             ".budget": "Budget",
             ".cache_watch": "CacheWatch",
@@ -73,11 +77,13 @@ else:
     )
 
 __all__ = [
+    "Board",
     "Browser",
     "Budget",
     "CacheWatch",
     "Checkpoints",
     "Coding",
+    "Comment",
     "Compaction",
     "CycleGuard",
     "Fallback",
@@ -101,6 +107,7 @@ __all__ = [
     "StepLimit",
     "Subagent",
     "Subagents",
+    "Task",
     "Telemetry",
     "Todos",
     "Voice",

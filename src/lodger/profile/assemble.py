@@ -16,6 +16,7 @@ from lodger.core.errors import UsageError
 from lodger.core.masking import secret_variables
 from lodger.extensions import scripts
 from lodger.extensions.authoring import Authoring
+from lodger.extensions.board.extension import Board
 from lodger.extensions.checkpoints import Checkpoints
 from lodger.extensions.coding import Coding
 from lodger.extensions.memory import Memory
@@ -185,6 +186,7 @@ class Profile:
             Planning(),
             self.memory(),
             self.recall(),
+            self.board(),
             Questions(),
             Authoring(self.home / "extensions"),
             *([scripts.Scripts(**to_builtins(self.settings.scripts))] if scripts.is_installed() else []),
@@ -227,6 +229,10 @@ class Profile:
 
     def recall(self) -> Recall:
         return Recall(self.store, meaning=self.settings.recall.meaning)
+
+    def board(self) -> Board:
+        settings = self.settings.board
+        return Board(self.store, max_failures=settings.max_failures, retry_delay=settings.retry_delay)
 
     def checkpoints(self, shares_project: bool = True) -> Checkpoints:
         options = to_builtins(self.settings.checkpoints) | ({} if shares_project else {"enabled": False})

@@ -93,6 +93,14 @@ class ScriptSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None
 
 
+class BoardSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    workers: Annotated[int, Meta(ge=0, le=64)] = 2
+    max_failures: Annotated[int, Meta(ge=1, le=20)] = 3
+    retry_delay: Annotated[float, Meta(ge=0, le=86_400)] = 30
+    max_cost: Annotated[float, Meta(gt=0, lt=1e9)] = 5
+    max_steps: Annotated[int, Meta(ge=1)] = 200
+
+
 class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     deny: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
@@ -134,6 +142,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     permissions: PermissionSettings = PermissionSettings()
     sandbox: SandboxSettings = SandboxSettings()
     environments: dict[str, EnvironmentSettings] = {}
+    board: BoardSettings = BoardSettings()
     hooks: HookSettings = HookSettings()
     scripts: ScriptSettings = ScriptSettings()
     mcp: dict[str, McpServer] = {}

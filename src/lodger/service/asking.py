@@ -37,7 +37,7 @@ class Asking:
 
     async def announce(self, asked: Asked, seat: Seat, role: Role) -> None:
         key, about = f"asked/{asked.id}", f"The job {seat.job} asks. " if seat.job else ""
-        text, buttons = _question(asked) if asked.kind == "question" else _approval(asked)
+        text, buttons = worded(asked)
         is_theirs = asked.kind == "question" or may_approve(role, asked)
         if is_theirs and seat.address:
             if seat.job:  # the chat's own session may be asked what this is about
@@ -52,6 +52,10 @@ class Asking:
             waiting, way_out = (f"The job {seat.job}", f"`/deny {asked.id}`") if seat.job else ("This", "/stop")
             note = f"{waiting} waits for the owner's approval. {way_out} gives up."
             await self._outbox.say(seat.address, f"{key}/note", note)
+
+
+def worded(asked: Asked) -> tuple[str, tuple[Button, ...]]:
+    return _question(asked) if asked.kind == "question" else _approval(asked)
 
 
 def _approval(asked: Asked) -> tuple[str, tuple[Button, ...]]:

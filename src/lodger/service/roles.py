@@ -1,13 +1,19 @@
 """What each role may do, unless the settings say otherwise."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from lodger.profile.service_settings import RoleName, RolesSettings
+from lodger.runtime.commands import Command
 
 _LOOKING = ("read", "ls", "glob", "grep")
 _WORKING = (*_LOOKING, "write", "edit", "delete", "bash", "jobs", "task", "send_file")
 _KEEPING = ("memory", "pages", "recall", "schedule")
+_GUESTS = {"help", "start", "new", "stop", "retry", "approve", "deny", "answer", "whoami", "usage", "context", "voice"}
+_MEMBERS = _GUESTS | {"resume", "name", "compact", "memory", "search", "skill", "jobs", "tasks", "tree", "fork", "undo"}
+_OF_TERMINALS = {"copy", "export", "quit", "reload", "trust"}
 RANKS: tuple[RoleName, ...] = ("webhook", "guest", "member", "owner")
 
 
@@ -31,6 +37,11 @@ _DEFAULTS = (
 
 def roles_of(settings: RolesSettings) -> dict[RoleName, Role]:
     return {role.name: replace(role, **to_builtins(getattr(settings, role.name))) for role in _DEFAULTS}
+
+
+def commands_for(role: RoleName, commands: Mapping[str, Command]) -> dict[str, Command]:
+    names = {"owner": commands.keys() - _OF_TERMINALS, "member": _MEMBERS}.get(role, _GUESTS)
+    return {name: command for name, command in commands.items() if name in names}
 
 
 def lesser(one: RoleName, other: RoleName) -> RoleName:

@@ -8,6 +8,8 @@ from typing import Any
 
 from lodger.core.errors import LodgerError
 from lodger.profile.assemble import Profile
+from lodger.service.board.crew import Crew
+from lodger.service.board.herald import Herald
 from lodger.service.chat.extension import InChat
 from lodger.service.chat.gateway import Gateway
 from lodger.service.chat.intake import ChannelHost, Intake
@@ -47,8 +49,9 @@ class Service:
         self._intake: Intake = Intake(config, self._gateway.lanes, self.outbox, self.metrics)
         self._scheduler = Scheduler(config, self.residents, self.workers, self.outbox, self.metrics)
         self._connections = Connections(config, self._intake.last_heard)
-        self._brake = Brake()
+        self._brake, self._crew = Brake(), Crew(config)
         self._sources: list[Lanes[Any]] = [self._gateway.lanes, self._scheduler.lanes, self.workers.lanes]
+        self._sources.append(Herald(config, self.outbox).lanes)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -57,7 +60,7 @@ class Service:
             stack.push_async_callback(self._close)
             await self._scheduler.arm_all()
             group = await stack.enter_async_context(asyncio.TaskGroup())
-            for work in (*(lanes.run for lanes in (*self._sources, self.outbox.lanes)), self._keep_up):
+            for work in (*(lanes.run for lanes in (*self._sources, self.outbox.lanes)), self._keep_up, self._crew.run):
                 stack.callback(group.create_task(work()).cancel)
             await self._connections.follow_settings()
             yield
@@ -68,6 +71,7 @@ class Service:
         log.info("draining", sessions=self.workers.room.in_use)
         for lanes in self._sources:
             lanes.close()
+        await self._crew.close()
         await self._connections.stop_listening()
         while (spent := time.monotonic() - began) < seconds:
             self._brake.is_on = spent > _BRAKE_AT * seconds

@@ -113,7 +113,7 @@ class Log(ABC):
         """The state after the event `at`, by default the last."""
 
     @abstractmethod
-    async def read(self, session: str, *, after: int = 0) -> list[Event]:
+    async def read(self, session: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
         """The events of every branch, in the order that they were appended."""
 
     @abstractmethod

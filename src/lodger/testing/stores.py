@@ -22,6 +22,7 @@ class StoreConformance:
         await _start(store, "s", events)
         assert await store.log.read("s") == events
         assert await store.log.read("s", after=2) == events[2:]
+        assert await store.log.read("s", after=1, limit=1) == events[1:2]
         assert await store.log.load("s") == _folded(events)
         assert await store.log.load("s", 1) == _folded(events[:1])
 

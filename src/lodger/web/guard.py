@@ -11,6 +11,7 @@ from lodger.service.config import Config
 from lodger.service.people import Person, token_identity
 from lodger.service.rates import Rates
 from lodger.service.schedule.jobs import LEAST_SECONDS
+from lodger.web.logins import Logins
 from lodger.web.owners_token import OwnersToken
 from lodger.web.refusals import Refusal, too_many
 
@@ -24,33 +25,39 @@ _MAX_REMEMBERED = 1_000
 
 class Guard:
     def __init__(self, config: Config) -> None:
+        self.logins = Logins(config.store)
         self._config = config
         self._owners_token = OwnersToken(config)
         self._rates = Rates()
         self._barred_until: dict[str, float] = {}
-        self._logins: dict[tuple[str, str], None] = {}  # addresses and tokens' hashes, oldest first
+        self._known: dict[tuple[str, str], None] = {}  # addresses and tokens' hashes, oldest first
         self._open = Counter[tuple[str, str]]()
 
     async def admit(self, request: Request) -> Person:
-        """An address that guesses is barred, except for the tokens that have worked from there, as behind a proxy."""
-        if not (token := _token_in(request)):
+        if token := _token_in(request):
+            return await self._admit_token(request, token)
+        if not login_in(request):
             raise _unknown("Send a token, in the header `Authorization: Bearer TOKEN`.")
-        login = address, _ = _address_of(request), token_identity(token)
-        if login not in self._logins and (wait := self._barred_until.get(address, 0) - time.monotonic()) > 0:
-            raise too_many("Too many wrong tokens have come from this address.", wait)
         if not (person := await self.person(request)):
-            if self._is_guess(login):
-                self._count_failure(address)
-            raise _unknown("The token is wrong, or has been revoked.")
-        self._logins[login] = None
-        if len(self._logins) > _MAX_REMEMBERED:
-            del self._logins[next(iter(self._logins))]
+            raise _unknown("The login has ended.")
         self._count_request(f"person {person.scope}")
         return person
 
     async def person(self, request: Request) -> Person | None:
-        token = _token_in(request)
-        return await self._config.person("" if self._owners_token.matches(token) else token_identity(token))
+        if token := _token_in(request):
+            return await self._holder_of(token)
+        login = await self.logins.find(login_in(request))
+        if not login or not (login.identity or login.fingerprint == self._owners_token.fingerprint != ""):
+            return None
+        return await self._config.person(login.identity)
+
+    async def log_in(self, request: Request, token: str, code: str) -> tuple[str, str]:
+        """With a token, or else a code. Gives the cookie and the proof."""
+        self._count_request(f"login {_address_of(request)}")
+        if not token and not await self.logins.redeem(code):
+            raise _unknown("That link has been used, or has expired. For a new one, run: lodger web")
+        identity = (await self._admit_token(request, token)).identity if token else ""
+        return await self.logins.begin(identity, "" if identity else self._owners_token.fingerprint)
 
     def admit_callback(self, request: Request) -> None:
         self._count_request(f"callback {_address_of(request)}")
@@ -79,20 +86,50 @@ class Guard:
         finally:
             self._open[what, person.scope] -= 1
 
+    async def _admit_token(self, request: Request, token: str) -> Person:
+        """An address that guesses is barred, except for the tokens that have worked from there, as behind a proxy."""
+        attempt = address, _ = _address_of(request), token_identity(token)
+        if attempt not in self._known and (wait := self._barred_until.get(address, 0) - time.monotonic()) > 0:
+            raise too_many("Too many wrong tokens have come from this address.", wait)
+        if not (person := await self._holder_of(token)):
+            if self._is_guess(attempt):
+                self._count_failure(address)
+            raise _unknown("The token is wrong, or has been revoked.")
+        self._known[attempt] = None
+        if len(self._known) > _MAX_REMEMBERED:
+            del self._known[next(iter(self._known))]
+        self._count_request(f"person {person.scope}")
+        return person
+
+    async def _holder_of(self, token: str) -> Person | None:
+        return await self._config.person("" if self._owners_token.matches(token) else token_identity(token))
+
     def _count_request(self, name: str) -> None:
         limit = self._config.settings.server.requests_per_minute
         if wait := self._rates.take(name, every=60 / limit, burst=limit):
             raise too_many(f"The limit is {limit:,} requests a minute (server.requests_per_minute).", wait)
 
-    def _is_guess(self, login: tuple[str, str]) -> bool:
+    def _is_guess(self, attempt: tuple[str, str]) -> bool:
         """A client that keeps sending an old token must not bar its successor, even once a restart has forgotten it."""
-        return login not in self._logins and not self._rates.take(f"wrong {login}", every=60, burst=1)
+        return attempt not in self._known and not self._rates.take(f"wrong {attempt}", every=60, burst=1)
 
     def _count_failure(self, address: str) -> None:
         if self._rates.take(f"failure {address}", every=60 / MAX_FAILED_LOGINS, burst=MAX_FAILED_LOGINS - 1):
             now = time.monotonic()
             self._barred_until = {each: until for each, until in self._barred_until.items() if until > now}
             self._barred_until[address] = now + 60
+
+
+def cookie_name(request: Request) -> str:
+    """With the port, as two profiles may be served on one host."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"lodger_{port}" if port.isdecimal() else "lodger"
+
+
+def login_in(request: Request) -> str:
+    """Both its halves, or nothing."""
+    halves = request.cookies.get(cookie_name(request)), request.headers.get("x-lodger-proof")
+    return f"{halves[0]}.{halves[1]}" if all(halves) else ""
 
 
 def _token_in(request: Request) -> str:

@@ -26,14 +26,22 @@ class OwnersToken:
         self._stamp = self._present_stamp()
         self._digest = _digest(self._find())
 
+    @property
+    def fingerprint(self) -> str:
+        """It changes with the token, and is empty while there is none."""
+        return self._present().hex()
+
     def matches(self, token: str) -> bool:
+        return hmac.compare_digest(self._present(), _digest(token))
+
+    def _present(self) -> bytes:
         if self._stamp != (stamp := self._present_stamp()):
             self._stamp, self._digest = stamp, b""
             try:
                 self._digest = _digest(self._find())
             except LodgerError as error:
                 log.error("no token for the owner", error=str(error))
-        return hmac.compare_digest(self._digest, _digest(token))
+        return self._digest
 
     def _present_stamp(self) -> tuple[int, ...]:
         try:

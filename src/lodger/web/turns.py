@@ -14,7 +14,7 @@ from lodger.core.text import mend, one_line
 from lodger.runtime.answers import unanswered
 from lodger.runtime.result import Result
 from lodger.service.audience import News, Rested
-from lodger.service.seats import seat_of
+from lodger.service.seats import Seat, seat_of
 from lodger.stores.store import SessionInfo
 from lodger.web.callers import Caller
 from lodger.web.following import Following
@@ -24,21 +24,26 @@ MAX_QUEUED = 100  # in one session
 _posting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-async def create_session(caller: Caller, id: str, title: str, width: int) -> None:
+async def create_session(caller: Caller, id: str, title: str, width: int, folder: str | None = None) -> None:
     title = one_line(caller.config.mask(title), width)  # masked first, or the cut could leave half a secret
-    folder = mend(str(caller.config.folder_of(caller.scope)))
+    folder = mend(folder or str(caller.config.folder_of(caller.scope)))
     await caller.store.log.create(SessionInfo(id, title, folder, scope=caller.scope))
+
+
+async def seat_in(caller: Caller, id: str) -> Seat:
+    """The caller's, with the model that was chosen for the session."""
+    if (await caller.session(id)).parent:
+        raise Refusal(409, "conflict", "This is a subagent's session. Write to its parent.")
+    before = await seat_of(caller.store, id)
+    return replace(caller.seat, model=before.model, thinking=before.thinking) if before else caller.seat
 
 
 async def send(caller: Caller, id: str, said: Input | None, key: str) -> None:
     """None resumes. The session's replies no longer go to any chat that it came from, but it keeps its model."""
-    if (await caller.session(id)).parent:
-        raise Refusal(409, "conflict", "This is a subagent's session. Write to its parent.")
     async with _posting.setdefault(id, asyncio.Lock()):  # or several could count the same free place
         if said and len(await caller.store.log.inbox(id)) >= MAX_QUEUED:
             raise too_many(f"{MAX_QUEUED} messages are waiting in this session, which is the limit.", 5)
-        before = await seat_of(caller.store, id)
-        seat = replace(caller.seat, model=before.model, thinking=before.thinking) if before else caller.seat
+        seat = await seat_in(caller, id)
         is_follow_up = bool(said and said.delivery == "follow_up")
         try:
             await caller.service.workers.send(id, seat, said, key, follow_up=is_follow_up)

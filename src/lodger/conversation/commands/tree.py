@@ -101,13 +101,26 @@ async def _go_with_files(session: Session, at: int) -> str:
     return "" if restored == Restored() else str(restored)
 
 
+def points_in(events: list[Event]) -> Iterator[tuple[int, Event]]:
+    """The prompts and replies, each with the number of the one before it."""
+    nearest = {0: 0}  # the point at or above each event
+    for event in events:
+        nearest[event.seq] = event.seq if _is_point(event) else nearest[event.parent]
+        if _is_point(event):
+            yield nearest[event.parent], event
+
+
+def labels_in(events: list[Event]) -> dict[int, str]:
+    return dict(event.data for event in events if isinstance(event, Saved) and event.topic == _LABEL)
+
+
 def _picker(events: list[Event]) -> Choose:
-    labels = dict(event.data for event in events if isinstance(event, Saved) and event.topic == _LABEL)
+    labels = labels_in(events)
     here = [event.seq for event in path_to(events[-1].seq if events else 0, events) if _is_point(event)]
     choices = []
     for prefix, point in _drawn(events):
         label = f"[{labels[point.seq]}] " if labels.get(point.seq) else ""
-        line = f"{prefix}{label}{_described(point)}"
+        line = f"{prefix}{label}{described(point)}"
         choices.append(Choice(line, f"/tree {point.seq}", f"#{point.seq}", current=[point.seq] == here[-1:]))
     if not choices:
         raise UsageError("Nothing has been said in this session yet.")
@@ -117,11 +130,8 @@ def _picker(events: list[Event]) -> Choose:
 def _drawn(events: list[Event]) -> Iterator[tuple[str, Event]]:
     """The points, depth first, each with the lines that lead to it. Only a fork in the way indents."""
     children: dict[int, list[Event]] = {}
-    nearest = {0: 0}  # the point at or above each event
-    for event in events:
-        nearest[event.seq] = event.seq if _is_point(event) else nearest[event.parent]
-        if _is_point(event):
-            children.setdefault(nearest[event.parent], []).append(event)
+    for before, point in points_in(events):
+        children.setdefault(before, []).append(point)
 
     def below(seq: int, indent: str) -> list[tuple[str, str, Event]]:
         if len(next_points := children.get(seq, [])) < 2:
@@ -145,7 +155,7 @@ def _actions(point: Event) -> Choose:
         Choice("Go here in a new session", f"/fork {point.seq}", "files stay as they are"),
         Choice("Label it", f"{command} label"),
     ]
-    return Choose(_described(point), choices)
+    return Choose(described(point), choices)
 
 
 def _point(number: str, events: list[Event]) -> Event:
@@ -176,7 +186,7 @@ def _is_point(event: Event) -> bool:
     return is_prompt(event) or isinstance(event, Reply)
 
 
-def _described(point: Event) -> str:
+def described(point: Event) -> str:
     if isinstance(point, Reply):
         return one_line(" · ".join(filter(None, [point.text, *map(headline, point.calls)])), 200) or "(no reply)"
     return f"> {one_line(point.text, 200) or '(an image)'}" if isinstance(point, Input) else f"Event {point.seq}"

@@ -18,13 +18,11 @@ from lodger.service.markdown import escaped
 from lodger.service.outbox import Outbox
 from lodger.service.people import WELCOME, People
 from lodger.service.resident import Resident
+from lodger.service.roles import commands_for
 from lodger.service.seats import Seat, seat_of, take_seat
 from lodger.service.workers import Workers
 from lodger.stores.store import SessionInfo
 
-_GUESTS = {"help", "start", "new", "stop", "retry", "approve", "deny", "answer", "whoami", "usage", "context", "voice"}
-_MEMBERS = _GUESTS | {"resume", "name", "compact", "memory", "search", "skill", "jobs", "tasks", "tree", "fork", "undo"}
-_OF_TERMINALS = {"copy", "export", "quit", "reload", "trust"}
 _NOT_TWICE = {"undo", "redo", "recover", "retry", "fork", "tree"}
 _MAX_LISTED = 10
 
@@ -62,9 +60,7 @@ class ChatCommands:
             Command(self._resume, usage="[ID]"),
             Command(self._pair, usage="CODE [member|guest]"),
         ]
-        commands = {**self._resident.agent.commands, **{each.name: each for each in own}}
-        names = {"owner": commands.keys() - _OF_TERMINALS, "member": _MEMBERS}.get(self._resident.role.name, _GUESTS)
-        return {name: command for name, command in commands.items() if name in names}
+        return commands_for(self._resident.role.name, {**self._resident.agent.commands, **{c.name: c for c in own}})
 
     async def _carry_out(self, outcome: Outcome) -> Outcome | str | None:
         visit = self._visit

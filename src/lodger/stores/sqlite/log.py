@@ -106,8 +106,10 @@ class SQLiteLog(Log):
 
         return await self._database.read(load)
 
-    async def read(self, session: str, *, after: int = 0) -> list[Event]:
-        return await self._database.read(lambda db: rows.select_events(db, session, after))
+    async def read(self, session: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
+        return await self._database.read(
+            lambda db: rows.select_events(db, session, after, -1 if limit is None else limit)
+        )
 
     async def spending(self, *, session: str | None = None, scope: str | None = None, since: str = "") -> list[Spent]:
         return await self._database.read(lambda db: ledger.select(db, session, scope, since))

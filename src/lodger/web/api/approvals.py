@@ -21,6 +21,8 @@ class Approval(Struct, frozen=True):
     id: str
     kind: Literal["approval", "question"]
     session_id: str
+    session_title: str
+    time: float
     scope: str
     reason: str
     call: Call
@@ -99,6 +101,8 @@ def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
         id=asked.id,
         kind=asked.kind,
         session_id=info.id,
+        session_title=info.title,
+        time=asked.time,
         scope=info.scope,
         reason=asked.reason,
         call=asked.call,

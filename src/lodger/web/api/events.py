@@ -30,8 +30,8 @@ class Events(Struct, frozen=True):
 async def list_events(caller: Caller, id: str, query: Stretch) -> Events:
     """The events after the one with this `seq`, oldest first. They form a tree, in which each names its `parent`."""
     await caller.session(id)
-    events = await caller.store.log.read(id, after=query.after)
-    return Events([_shown(caller, event) for event in events[: query.limit]])
+    events = await caller.store.log.read(id, after=query.after, limit=query.limit)
+    return Events([shown_event(caller, event) for event in events])
 
 
 async def stream_events(caller: Caller, id: str, query: Since) -> EventStream:
@@ -47,7 +47,7 @@ async def _frames(caller: Caller, following: Following) -> AsyncGenerator[bytes,
         if news is None:
             yield HEARTBEAT
         elif isinstance(news, Logged):
-            yield frame(_shown(caller, news), id=news.seq)
+            yield frame(shown_event(caller, news), id=news.seq)
         elif isinstance(news, Rested):
             if news.error:  # which no event may tell of
                 yield frame(Notice(f"That failed. {caller.cause(news.error)}"))
@@ -55,7 +55,7 @@ async def _frames(caller: Caller, following: Following) -> AsyncGenerator[bytes,
             yield frame(caller.config.mask(news))
 
 
-def _shown(caller: Caller, event: Event) -> Event:
+def shown_event(caller: Caller, event: Event) -> Event:
     match event:
         case ModelFailed():
             return replace(event, message=caller.cause(event.message))

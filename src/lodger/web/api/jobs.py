@@ -1,6 +1,5 @@
 """The caller's scheduled jobs."""
 
-import os
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,9 +9,9 @@ from msgspec.structs import asdict, replace
 from lodger.service.schedule import jobs
 from lodger.service.schedule.jobs import Jobs, Run, new_job
 from lodger.service.seats import parse_address
-from lodger.web.api.shapes import Listing, Name, Strict
+from lodger.web.api.shapes import Listing, Name, PathText, Strict, existing_folder
 from lodger.web.callers import Caller
-from lodger.web.refusals import forbidden, invalid, missing
+from lodger.web.refusals import forbidden, missing
 
 
 class NewJob(Strict, frozen=True):
@@ -25,7 +24,7 @@ class NewJob(Strict, frozen=True):
     max_cost: Annotated[float, Meta(gt=0, lt=1e6)] | None = None
     model: Name | None = None
     check: str = ""
-    folder: Annotated[str, Meta(min_length=1, max_length=4_096)] | None = None
+    folder: PathText | None = None
     deliver: Name | None = None
 
 
@@ -72,7 +71,7 @@ async def add_job(caller: Caller, body: NewJob) -> Job:
         replace(caller.seat, address=address, model=body.model, max_cost=body.max_cost),
         skills=tuple(library.get(name).name for name in body.skills),
         check=body.check,
-        folder=body.folder and _existing(body.folder),
+        folder=body.folder and existing_folder(body.folder),
     )
     if not caller.is_owner:
         job.check_pace()
@@ -129,12 +128,6 @@ def _must_have_schedule(caller: Caller) -> None:
     tools = caller.config.roles[caller.person.role].tools
     if not (caller.is_owner or tools is None or "schedule" in tools):
         raise forbidden(f'Jobs need "schedule" in roles.{caller.person.role}.tools.')
-
-
-def _existing(folder: str) -> str:
-    if not (os.path.isabs(folder) and os.path.isdir(folder)):  # noqa: PTH112, PTH117 - a Path raises at a long name
-        raise invalid(f"{folder!r:.200} is not the absolute path of a folder.")
-    return os.path.realpath(folder)
 
 
 def _shown(job: jobs.Job) -> Job:

@@ -1,9 +1,10 @@
 """Starting and stopping a session's work. The workers do it, so a dropped connection loses none."""
 
 from hashlib import sha256
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from lodger.conversation.lookup import handle
 from lodger.core.codec import to_json
@@ -12,8 +13,10 @@ from lodger.core.events import Asked, Input
 from lodger.core.state import Status
 from lodger.runtime.inputs import as_input
 from lodger.runtime.journal import new_id
+from lodger.service.channels.channel import Attachment
+from lodger.service.chat.files import keep
 from lodger.stores.store import records_of
-from lodger.web.api.shapes import Strict
+from lodger.web.api.shapes import Name, Strict
 from lodger.web.callers import Caller
 from lodger.web.records import kept
 from lodger.web.refusals import Refusal, invalid
@@ -31,11 +34,19 @@ class Picture(Strict, frozen=True):
         raise invalid("An image's data must be a PNG, JPEG, GIF, WebP or PDF file in base64.")
 
 
+class Upload(Strict, frozen=True):
+    """It is saved in the session's folder, for the agent to open. A picture or a PDF is also shown to the model."""
+
+    name: Name
+    data: bytes
+
+
 class NewMessage(Strict, frozen=True):
     """In a session at work, a steer is read after the running calls, and a follow-up once the turn has ended."""
 
     text: str = ""
     images: tuple[Picture, ...] = ()
+    files: Annotated[tuple[Upload, ...], Meta(max_length=20)] = ()
     delivery: Literal["steer", "follow_up"] = "steer"
     wait: bool = False
 
@@ -60,8 +71,10 @@ class Result(Struct, frozen=True, tag="result"):
 
 async def post_message(caller: Caller, id: str, body: NewMessage) -> Result | Accepted:
     """Says something. With `wait`, answers when its turn ends or pauses. An Idempotency-Key counts only once."""
-    await caller.session(id)
-    said = as_input([*(each.as_media() for each in body.images), body.text], body.delivery)
+    info = await caller.session(id)
+    folder = Path(info.folder) if info.folder and caller.is_owner else caller.config.folder_of(caller.scope)
+    files = [part for each in body.files for part in await _received(folder, each)]
+    said = as_input([*(each.as_media() for each in body.images), body.text, *files], body.delivery)
     key = f"api:{caller.idempotency_key or new_id()}"  # the prefix keeps it apart from the service's own keys
     if caller.idempotency_key:
         await _bind_key(caller, id, key, said)
@@ -84,6 +97,13 @@ async def cancel_turn(caller: Caller, id: str) -> None:
 async def resume_turn(caller: Caller, id: str) -> None:
     """Has a turn go on that failed, or was paused by a limit."""
     await send(caller, id, None, "")
+
+
+async def _received(folder: Path, file: Upload) -> list[str | Media]:
+    """Its name comes of its content, so that a message which is sent again is the same."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    where = await keep(folder, sha256(file.data).hexdigest()[:6], Attachment(file.name, "", file.data))
+    return [f"[A file came with this. {where}]", *filter(None, [media_in(file.data, file.name)])]
 
 
 async def _bind_key(caller: Caller, id: str, key: str, said: Input) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
@@ -14,7 +15,7 @@ from lodger.core.state import Status
 from lodger.runtime.journal import new_id
 from lodger.service.seats import take_seat
 from lodger.stores.store import SessionInfo
-from lodger.web.api.shapes import Limit, Listing, Name, Position, Strict
+from lodger.web.api.shapes import Limit, Listing, Name, PathText, Position, Strict, existing_folder
 from lodger.web.callers import Caller
 from lodger.web.refusals import Refusal
 from lodger.web.turns import create_session
@@ -23,14 +24,18 @@ _LET_GO_SECONDS = 10
 
 
 class NewSession(Strict, frozen=True):
-    """With no `title`, the first message gives one. Only the owner may choose a `model`."""
+    """With no `title`, the first message gives one. Only the owner may choose a `model` or a `folder`."""
 
     title: Annotated[str, Meta(max_length=200)] = ""
     model: Name | None = None
+    folder: PathText | None = None
 
 
 class Session(Struct, frozen=True):
-    """`head` is the `seq` of its last event. A subagent's session has a `parent`. Times are seconds since 1970."""
+    """`head` is the `seq` of its last event. A subagent's session has a `parent`. Only the owner's name a `folder`.
+
+    Times are seconds since 1970.
+    """
 
     id: str
     title: str
@@ -40,6 +45,7 @@ class Session(Struct, frozen=True):
     created: float
     updated: float
     parent: str | None
+    folder: str | None
 
 
 class SessionInFull(Session, frozen=True):
@@ -74,22 +80,30 @@ class Search(Strict, frozen=True):
 async def add_session(caller: Caller, body: NewSession) -> Session:
     """Makes an empty session."""
     caller.check_model(body.model)
-    await create_session(caller, id := new_id(), body.title, 200)
+    if body.folder:
+        caller.must_be_owner("choose a folder")
+    await create_session(caller, id := new_id(), body.title, 200, body.folder and existing_folder(body.folder))
     await take_seat(caller.store, id, replace(caller.seat, model=body.model))
-    return _shown(await caller.session(id))
+    return shown_session(await caller.session(id))
 
 
 async def list_sessions(caller: Caller, query: Page) -> Listing[Session]:
     """Your sessions, wherever they began, most recently updated first."""
     infos = await caller.store.log.sessions(scope=caller.scope, limit=query.offset + query.limit)
-    return Listing([_shown(info) for info in infos[query.offset :]])
+    return Listing([shown_session(info) for info in infos[query.offset :]])
 
 
 async def get_session(caller: Caller, id: str) -> SessionInFull:
     """A session, with what it has used and what waits in it."""
-    shown, session = _shown(await caller.session(id)), handle(caller.config.profile, id)
+    shown, session = shown_session(await caller.session(id)), handle(caller.config.profile, id)
     usage = (await session.state()).usage
     return SessionInFull(**asdict(shown), usage=usage, pending=await session.pending(), queued=await session.queued())
+
+
+async def list_children(caller: Caller, id: str) -> Listing[Session]:
+    """Its subagents' sessions, oldest first."""
+    children = await caller.store.log.sessions(parent=(await caller.session(id)).id)
+    return Listing([shown_session(info) for info in sorted(children, key=lambda info: info.created)])
 
 
 async def search_sessions(caller: Caller, query: Search) -> Listing[Found]:
@@ -120,5 +134,5 @@ async def _until_let_go(caller: Caller, id: str) -> None:
         raise Refusal(409, "conflict", "The session is still at work. Try again.") from None
 
 
-def _shown(info: SessionInfo) -> Session:
-    return Session(info.id, info.title, info.status, info.model, info.head, info.created, info.updated, info.parent)
+def shown_session(info: SessionInfo) -> Session:
+    return msgspec.convert(asdict(info) | {"folder": None if info.scope else info.folder}, Session)

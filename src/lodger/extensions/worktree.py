@@ -39,17 +39,17 @@ class Worktree(Struct, frozen=True):
         )
 
 
-def add_worktree(origin: Path) -> Worktree:
+def add_worktree(origin: Path, prefix: str = "") -> Worktree:
     """On a new branch, from the commit that `origin` has checked out."""
     try:
         below = _git(origin, "rev-parse", "--show-prefix")
     except LodgerError as error:
-        raise UsageError(f"--worktree needs a git repository, and none can be used here. {error}") from None
+        raise UsageError(f"A worktree needs a git repository, and none can be used here. {error}") from None
     try:
         _git(origin, "rev-parse", "--verify", "HEAD")
     except LodgerError:
-        raise UsageError("--worktree starts from a commit, and this repository has none. Commit first.") from None
-    root = _home_for(origin) / os.urandom(3).hex()
+        raise UsageError("A worktree starts from a commit, and this repository has none. Commit first.") from None
+    root = _home_for(origin) / f"{prefix}{os.urandom(3).hex()}"
     worktree = Worktree(root, root / below)
     _git(origin, "worktree", "add", "--quiet", "-b", worktree.branch, str(root), "HEAD")
     worktree.folder.mkdir(parents=True, exist_ok=True)  # nothing in it may have been committed
@@ -66,7 +66,7 @@ def remove_if_untouched(worktree: Worktree, origin: Path) -> bool:
 
 def worktree_of(session: SessionInfo) -> Worktree | None:
     folder = Path(session.folder or "")
-    root = next((each for each in (folder, *folder.parents) if each.parent.parent == _worktrees()), None)
+    root = next((each for each in (folder, *folder.parents) if each.parent.parent == data_folder("worktrees")), None)
     return Worktree(root, folder) if root else None
 
 
@@ -82,14 +82,14 @@ async def latest_session(log: Log, origin: Path) -> SessionInfo | None:
     return None
 
 
-def _worktrees() -> Path:
+def data_folder(name: str) -> Path:
     data = Path(os.environ.get("XDG_DATA_HOME", ""))
     data = data if data.is_absolute() else Path(os.path.expanduser("~/.local/share"))  # noqa: PTH111 - it can't raise
-    return Path(os.path.realpath(data / "lodger/worktrees"))
+    return Path(os.path.realpath(data / "lodger" / name))
 
 
 def _home_for(origin: Path) -> Path:
-    return _worktrees() / f"{mend(origin.name)[:40]}-{sha256(os.fsencode(origin)).hexdigest()[:8]}"
+    return data_folder("worktrees") / f"{mend(origin.name)[:40]}-{sha256(os.fsencode(origin)).hexdigest()[:8]}"
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -1,0 +1,23 @@
+"""Reaching a task's session from any process, through its inbox."""
+
+from lodger.core.events import Answered, Cancel, Input, Letter
+from lodger.extensions.board.task import Task
+from lodger.runtime.answers import relay_answer, unanswered
+from lodger.runtime.journal import new_id
+from lodger.stores.store import Store
+
+
+async def stop(store: Store, task: Task) -> None:
+    """What it was asking is denied, so that nobody is asked any longer."""
+    info = await store.log.info(task.session)
+    if info and info.status in ("running", "paused"):
+        for asked in await unanswered(store.log, info.id, await store.log.load(info.id)):
+            await relay_answer(store.log, info.id, Answered(asked.id, "deny", "The task was moved."))
+        await store.log.post(info.id, Letter(new_id(), Cancel()))
+
+
+async def pass_on(store: Store, task: Task, comment: str) -> None:
+    """One that is not at work gets its comments with its next prompt."""
+    if task.status == "running" and await store.log.info(task.session):
+        said = Input.of(f"[A comment on your task:]\n{comment}", delivery="quiet", outside=task.is_outside)
+        await store.log.post(task.session, Letter(new_id(), said))

@@ -1,0 +1,1 @@
+"""The board, as a profile works it."""

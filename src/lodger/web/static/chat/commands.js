@@ -1,0 +1,54 @@
+// Running a slash command, and drawing what it gives.
+
+import { api, path } from "../lib/api.js";
+import { button, h } from "../lib/dom.js";
+import { refresh } from "../lib/live.js";
+import { markdown } from "../lib/markdown.js";
+import { dialog, toast } from "../lib/overlays.js";
+
+/** A message may well begin with a path, such as /etc/hosts. */
+export const isCommand = (text) => /^\/[\w:.-]+(\s|$)/.test(text);
+
+export async function runCommand(id, line) {
+  const { outcome, notices } = await api.post(path`/api/sessions/${id}/commands`, { line });
+  const title = line.split(/\s/)[0];
+  notices.forEach((each) => toast(each));
+  refresh();
+  switch (outcome?.type) {
+    case "show":
+      return void (outcome.text.length < 120 && !outcome.text.includes("\n") ? toast(markdown(outcome.text)) : dialog(title, markdown(outcome.text)));
+    case "table":
+      return void dialog(title, table(outcome.columns, outcome.rows), outcome.caption && h("p.muted", outcome.caption));
+    case "choose":
+      return choose(id, outcome);
+    case "copy":
+      return navigator.clipboard.writeText(outcome.text);
+    case "draft":
+      return goTo(id, outcome.text);
+    case "switch":
+      if (outcome.text) toast(outcome.text);
+      return goTo(outcome.session_id, outcome.draft);
+  }
+}
+
+export function table(columns, rows) {
+  const row = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
+  return h(".scroll", { tabindex: 0 }, h("table", h("thead", row("th", columns)), h("tbody", rows.map((cells) => row("td", cells)))));
+}
+
+function choose(id, { title, choices }) {
+  const option = ({ label, detail, command, current }) => {
+    const pick = button([h("span", label), h("small", detail)], () => (element.close(), runCommand(id, command)), { look: "choice" });
+    return Object.assign(pick, { ariaCurrent: String(current) });
+  };
+  const element = dialog(title, h(".choices", choices.map(option)));
+}
+
+/** Once the box that sent the command has cleared itself. */
+function goTo(id, draft) {
+  setTimeout(() => {
+    const hash = id ? path`#/session/${id}` : "#/";
+    if (draft) sessionStorage.setItem(`draft:${id ?? "new"}`, draft);
+    location.hash === hash ? dispatchEvent(new HashChangeEvent("hashchange")) : (location.hash = hash);
+  });
+}

@@ -1,0 +1,31 @@
+// A unified diff, drawn.
+
+import { h } from "./dom.js";
+import { visible } from "./format.js";
+
+const MOST_LINES = 2000;
+
+export function diff(text) {
+  const lines = visible(text).replace(/\n$/, "").split("\n");
+  const rows = [];
+  let number = 0;
+  for (let at = 0; at < Math.min(lines.length, MOST_LINES); at++) {
+    const line = lines[at];
+    if (line.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@")) {
+      rows.push(h(".diff-file", lines[++at].slice(4)));
+    } else if (line.startsWith("@@")) {
+      number = Number(/\+(\d+)/.exec(line)?.[1] ?? 0);
+      if (!rows.at(-1)?.matches(".diff-file")) rows.push(h(".diff-gap", "⋯"));
+    } else if (!line.startsWith("\\")) {
+      const tag = { "+": "ins", "-": "del" }[line[0]] ?? "span";
+      rows.push(h(`${tag}.diff-line`, { "data-number": tag === "del" || !number ? "" : number++ }, line));
+    }
+  }
+  const more = lines.length > MOST_LINES && h(".diff-gap", `${lines.length - MOST_LINES} more lines`);
+  return h(".diff", { tabindex: 0 }, h(".diff-lines", rows, more));
+}
+
+export function diffSize(text) {
+  const lines = (pattern) => text.match(pattern)?.length ?? 0;
+  return h("span.diff-size", h("ins", `+${lines(/^\+(?!\+\+ )/gm)}`), h("del", `−${lines(/^-(?!-- )/gm)}`));
+}
