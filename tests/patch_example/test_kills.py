@@ -56,7 +56,6 @@ def test_a_kill_at_every_point(tmp_path):
 
     with ThreadPoolExecutor(SHARES) as pool:
         steps = [step for share in pool.map(list, map(kills, range(SHARES))) for step in share]
-    print("POINTS", len(steps))
     assert len(steps) > 70 and {"create", "post", "append", "run", "send"} <= set(steps)
 
 
