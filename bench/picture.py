@@ -52,7 +52,7 @@ class TestTotal(unittest.TestCase):
         self.assertEqual(total([1500, 500], discount=10), 1800)
 """,
 }
-_PROMPT = "A 10% discount takes off only 10 cents. Fix it, and run the tests."
+PROMPT = "A 10% discount takes off only 10 cents. Fix it, and run the tests."
 _EDIT = {"old_text": "subtotal - discount", "new_text": "subtotal - subtotal * discount // 100"}
 _ANSWER = """\
 `total` subtracted the discount as **cents**. It now takes a percentage:
@@ -64,7 +64,7 @@ assert total([1500, 500], discount=10) == 1800  # was 1990
 - Both tests pass.
 - The discount is rounded *down* to a whole cent.
 """
-_REPLIES = [
+REPLIES = [
     [tool_call("1", "read", path="cart.py")],
     [tool_call("2", "edit", path="cart.py", edits=[_EDIT])],
     [tool_call("3", "bash", command="python3 -m unittest")],
@@ -92,14 +92,14 @@ def shop(scratch: Path, url: str) -> Harness:
 
 
 def photograph() -> Screen:
-    screen, replies = Screen(COLUMNS, ROWS), iter(_REPLIES)
+    screen, replies = Screen(COLUMNS, ROWS), iter(REPLIES)
     with tempfile.TemporaryDirectory() as scratch, StandIn() as model:
         model.script = lambda _: next(replies)
         model.usage = {"prompt_tokens": 1900, "completion_tokens": 60, "prompt_tokens_details": {"cached_tokens": 1400}}
         harness, watch = install(shop, Path(scratch).resolve(), model.url), pyte.ByteStream(screen).feed
         with PseudoTerminal(harness, columns=COLUMNS, rows=ROWS, watch=watch) as terminal:
             terminal.wait_for("ctrl+d")
-            terminal.type(f"{_PROMPT}\r")
+            terminal.type(f"{PROMPT}\r")
             terminal.wait_for("whole cent")
             terminal.wait_for_quiet()
     if "✗" in (shown := "\n".join(screen.display)):

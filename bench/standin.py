@@ -32,7 +32,7 @@ class StandIn(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
-def tool_call(id: str, name: str, **arguments: object) -> Json:
+def tool_call(id: str, name: str, /, **arguments: object) -> Json:
     function = {"name": name, "arguments": json.dumps(arguments)}
     return {"tool_calls": [{"index": 0, "id": id, "type": "function", "function": function}]}
 

@@ -129,6 +129,8 @@ async def _find(profile: Profile, typed: str) -> tuple[Session, Asked]:
 async def _recorded(profile: Profile, session: Session, options: Namespace) -> int:
     if await is_served(profile.store, session.id):
         note("Recorded. The service goes on with it.")
+    elif await profile.board().task_of(session.id):
+        note("Recorded. A worker of the board goes on with it.")
     else:
         note(f"Recorded. To go on: {invocation(options)} -r {shlex.quote(session.id)} -p (and your earlier limits)")
     return DONE

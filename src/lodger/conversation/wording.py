@@ -12,6 +12,8 @@ _TELLING = ("command", "pattern", "path", "prompt", "plan", "url", "query", "cod
 
 def headline(call: Call) -> str:
     """The tool's name and the argument that says most."""
+    if call.name == "use_tool" and isinstance(inner := call.arguments.get("arguments", {}), dict):
+        call = Call(str(call.arguments.get("name")), inner)
     if call.name == "apply_patch":
         return " ".join([call.name, *re.findall(r"(?m)^\*\*\* \w+ File: (.*)", str(call.arguments.get("input")))])
     if call.name == "task" and call.arguments.get("wait"):

@@ -14,7 +14,7 @@ from lodger.core.deltas import Delta
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Answered, Asked, Cancel, Event, Input, Letter, Remember
 from lodger.core.state import State
-from lodger.core.text import mend
+from lodger.core.text import mend, one_line
 from lodger.core.tree import path_to
 from lodger.runtime.answers import record_answer, relay_answer, unanswered
 from lodger.runtime.commands import Invocation, Outcome, find_command
@@ -283,8 +283,7 @@ class Session:
         return Result(self.id, state, await unanswered(self._log, self.id, state), typed.parse if typed else None)
 
     async def _create(self, first: Input) -> None:
-        title = " ".join(first.text[: 4 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
-        title = "" if first.delivery == "quiet" else mend(title)
+        title = "" if first.delivery == "quiet" else mend(one_line(first.text, _TITLE_CHARACTERS))
         is_new = await self._log.create(await self._new_info(title))
         info = None if is_new else await self.info()
         if info and self._scope and info.scope != self._scope:

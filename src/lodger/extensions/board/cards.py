@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -42,6 +43,11 @@ class Cards:
         if task := await self.find(id):
             return task
         raise NoSuchTask(id)
+
+    async def of_session(self, session: str) -> Task | None:
+        found = re.fullmatch(r"task-(\d+)-\w+", session)
+        task = await self.find(found[1]) if found else None
+        return task if task and task.session == session else None
 
     async def version(self) -> int:
         """It grows with every change, unless a kill came between the two. Asking is cheaper than `all`."""

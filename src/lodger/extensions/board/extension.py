@@ -73,6 +73,10 @@ class Board(Extension):
     async def find(self, id: str) -> Task | None:
         return await self._cards.find(id)
 
+    async def task_of(self, session: str) -> Task | None:
+        """The task that is worked on in this session."""
+        return await self._cards.of_session(session)
+
     async def edit(self, id: str, **changes: Any) -> Task:
         """Takes title, details, priority, after, profile and review. A cycle is refused."""
         if unknown := changes.keys() - set(_EDITABLE):

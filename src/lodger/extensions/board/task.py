@@ -1,6 +1,5 @@
 """A task, as it is stored. Add fields with defaults, and change none."""
 
-import re
 from collections.abc import Mapping
 from typing import Literal, get_args
 
@@ -75,10 +74,6 @@ class Comment(Struct, frozen=True):
 def plain_id(id: object) -> str:
     """People write #12."""
     return str(id).strip().removeprefix("#")
-
-
-def id_in_session(session: str) -> str | None:
-    return found[1] if (found := re.fullmatch(r"task-(\d+)-\w+", session)) else None
 
 
 def cycle_through(task: Task, tasks: Mapping[str, Task]) -> list[str] | None:

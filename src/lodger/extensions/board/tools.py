@@ -16,7 +16,6 @@ from lodger.runtime.tools import Tool, ToolError
 
 if TYPE_CHECKING:
     from lodger.extensions.board.extension import Board
-    from lodger.extensions.board.task import Task
 
 VERDICT = "board.verdict"
 _MAX_DEPTH = 3
@@ -61,7 +60,7 @@ class BoardTools:
         from lodger.extensions.board.workspaces import repository_at
 
         await _must_be_owners(context)
-        if await self._own(context):
+        if await self._board.task_of(context.session_id):
             raise ToolError("Within a task, use split_task.")
         task = await self._board.add(
             title,
@@ -107,7 +106,7 @@ class BoardTools:
         """Split your task on the board into parts for other workers. You go on with their results."""
         if any(not 0 < each < number for number, part in enumerate(parts, 1) for each in part.after):
             raise ToolError("A part can come only after parts that are listed before it.")
-        task, depth = await self._own(context), 0
+        task, depth = await self._board.task_of(context.session_id), 0
         while task and task.parent:
             task, depth = await self._board.find(task.parent), depth + 1
         if depth >= _MAX_DEPTH:
@@ -121,17 +120,10 @@ class BoardTools:
         text: str = "",
         parts: tuple[Part, ...] = (),
     ) -> str:
-        if not (task := await self._own(context)) or task.status != "running":
+        if not (task := await self._board.task_of(context.session_id)) or task.status != "running":
             raise ToolError("This session is not at work on a task of the board.")
         await context.save(VERDICT, Verdict(task.round, kind, text, parts))
         return "That takes effect when you end your turn. End it now."
-
-    async def _own(self, context: Context) -> Task | None:
-        from lodger.extensions.board.task import id_in_session
-
-        id = id_in_session(context.session_id)
-        task = await self._board.find(id) if id else None
-        return task if task and task.session == context.session_id else None
 
 
 async def _must_be_owners(context: Context) -> None:

@@ -24,7 +24,8 @@ from lodger.extensions.board.workspaces import commit, make_workspace, merge_int
 from lodger.runtime.result import Result
 from lodger.runtime.session import Session
 from lodger.runtime.threads import in_thread
-from lodger.stores.store import Store, StoreError
+from lodger.runtime.waking import SEAT
+from lodger.stores.store import Store, StoreError, records_of
 
 NEWS = "board.news"  # a queue, of what the owner is to be told
 _POLL_SECONDS = 0.25
@@ -116,6 +117,7 @@ class Worker:
         return await self._cards.change(task.id, lambda _: place)
 
     async def _in_session(self, task: Task) -> Changes:
+        await self._store.records.delete(records_of(task.session), SEAT)  # or the service would go on with it too
         agent = self._agent_for(task)
         try:
             session = agent.session(task.session, folder=task.workspace)

@@ -8,6 +8,7 @@ from lodger.conversation.lookup import handle
 from lodger.core.content import Call
 from lodger.core.events import Asked, Remember
 from lodger.runtime.session import Session
+from lodger.runtime.waking import is_served
 from lodger.service.asking import answerable, may_approve
 from lodger.stores.store import SessionInfo
 from lodger.web.api.shapes import Listing, Strict
@@ -30,6 +31,7 @@ class Approval(Struct, frozen=True):
     rules: tuple[str, ...]
     expires: float | None
     may_approve: bool
+    is_served: bool
 
 
 class Approving(Strict, frozen=True):
@@ -49,12 +51,8 @@ class Answering(Strict, frozen=True):
 
 async def list_approvals(caller: Caller) -> Listing[Approval]:
     """What is waiting."""
-    return Listing(
-        [
-            _shown(caller, info, asked)
-            for info, asked in await answerable(caller.config, caller.scope, caller.person.role)
-        ]
-    )
+    waiting = await answerable(caller.config, caller.scope, caller.person.role)
+    return Listing([await _shown(caller, info, asked) for info, asked in waiting])
 
 
 async def approve(caller: Caller, id: str, body: Approving) -> None:
@@ -95,7 +93,7 @@ def _may_approve(caller: Caller, asked: Asked) -> bool:
     return asked.kind == "approval" and (caller.is_owner or may_approve(caller.config.roles[caller.person.role], asked))
 
 
-def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
+async def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
     options = asked.state.get("options", ()) if asked.kind == "question" and isinstance(asked.state, dict) else ()
     return Approval(
         id=asked.id,
@@ -110,4 +108,5 @@ def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
         rules=asked.rules,
         expires=asked.expires,
         may_approve=_may_approve(caller, asked),
+        is_served=await is_served(caller.store, info.id) or bool(await caller.config.profile.board().task_of(info.id)),
     )

@@ -23,12 +23,19 @@ const RETRY_MS = 2000;
 async function boot() {
   const code = new URLSearchParams(location.hash.slice(1)).get("code");
   if (code) history.replaceState(null, "", "/");
-  const refusal = code && (await signIn({ code }).then(() => "", (error) => error.message));
+  const refusal =
+    code &&
+    (await signIn({ code }).then(
+      () => "",
+      (error) => error.message,
+    ));
   try {
     live.me = await api.get("/api/me");
   } catch (error) {
     if (error.status === 401) return $("#app").replaceChildren(login(refusal, boot));
-    $("#app").replaceChildren(empty("plug", "Lodger is out of reach", "Start it with lodger web. This page keeps trying."));
+    $("#app").replaceChildren(
+      empty("plug", "Lodger is out of reach", "Start it with lodger web. This page keeps trying."),
+    );
     return void setTimeout(boot, RETRY_MS);
   }
   onSignedOut(() => location.reload());

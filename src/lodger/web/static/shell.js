@@ -21,11 +21,29 @@ const STATES = { running: "At work", paused: "Waiting", failed: "Failed" };
 export function shell(root) {
   const places = PLACES.filter(([, , , isOwners]) => !isOwners || live.me.role === "owner");
   const main = h("main", { tabindex: -1 });
-  const offline = h(".offline", { role: "alert", hidden: true }, "Lodger is out of reach. This catches up once it is back.");
+  const offline = h(
+    ".offline",
+    { role: "alert", hidden: true },
+    "Lodger is out of reach. This catches up once it is back.",
+  );
   const menu = button("Menu", () => setDrawer(true), { symbol: "menu", isBare: true });
   const side = sidebar(places);
-  const stage = h(".stage", h(".topbar", menu, brand(), h("a.bare", { href: "#/", "aria-label": "New session" }, icon("plus"))), offline, main);
-  fill(root, h(".frame", button("Skip to content", () => main.focus(), { look: "skip" }), side, h(".scrim", { onclick: () => setDrawer(false) }), stage));
+  const stage = h(
+    ".stage",
+    h(".topbar", menu, brand(), h("a.bare", { href: "#/", "aria-label": "New session" }, icon("plus"))),
+    offline,
+    main,
+  );
+  fill(
+    root,
+    h(
+      ".frame",
+      button("Skip to content", () => main.focus(), { look: "skip" }),
+      side,
+      h(".scrim", { onclick: () => setDrawer(false) }),
+      stage,
+    ),
+  );
 
   function setDrawer(isOpen) {
     if (stage.inert === isOpen) return;
@@ -57,11 +75,17 @@ function sidebar(places) {
   const waiting = h("span.badge");
   const sessions = h(".sessions");
   const more = button("Show more", loadMoreSessions, { look: "quiet" });
-  const links = places.map(([name, symbol]) => h("a", { href: `#/${name.toLowerCase()}` }, icon(symbol), name, name === "Inbox" && waiting));
+  const links = places.map(([name, symbol]) =>
+    h("a", { href: `#/${name.toLowerCase()}` }, icon(symbol), name, name === "Inbox" && waiting),
+  );
   const side = h(
     "nav.sidebar",
     { "aria-label": "Lodger" },
-    h(".row.apart", brand(), h("a.bare", { href: "#/search", "aria-label": "Search", title: "Search (/)" }, icon("search"))),
+    h(
+      ".row.apart",
+      brand(),
+      h("a.bare", { href: "#/search", "aria-label": "Search", title: "Search (/)" }, icon("search")),
+    ),
     h("a.button.new", { href: "#/" }, icon("plus"), "New session"),
     h(".places", links),
     h("h2", "Sessions"),
@@ -77,20 +101,26 @@ function sidebar(places) {
   onChange(() => {
     waiting.textContent = live.approvals.length || "";
     more.hidden = live.sessions.length < live.limit;
-    reconcile(sessions, live.sessions.map(({ id, title, status, updated }) => ({ id, title, status, age: ago(updated) })), sessionLink);
+    reconcile(
+      sessions,
+      live.sessions.map(({ id, title, status, updated }) => ({ id, title, status, age: ago(updated) })),
+      sessionLink,
+    );
     markPlace(side);
   });
   return side;
 }
 
 function sessionLink({ id, title, status, age }) {
-  const state = STATES[status] && h(`span.dot.${status}`, { role: "img", "aria-label": STATES[status], title: STATES[status] });
+  const state =
+    STATES[status] && h(`span.dot.${status}`, { role: "img", "aria-label": STATES[status], title: STATES[status] });
   return h("a", { href: path`#/session/${id}` }, h("span.clip", title || "Untitled"), state || h("small", age));
 }
 
 function markPlace(side) {
   const here = `${location.hash.replace("#/tree/", "#/session/")}/`;
-  for (const link of side.querySelectorAll(".places a, .sessions a")) link.ariaCurrent = here.startsWith(`${link.hash}/`) ? "page" : null;
+  for (const link of side.querySelectorAll(".places a, .sessions a"))
+    link.ariaCurrent = here.startsWith(`${link.hash}/`) ? "page" : null;
 }
 
 function nextTheme() {
@@ -106,7 +136,8 @@ function listenForKeys(places, onEscape) {
     const follows = previous;
     previous = event.key;
     if (event.key === "Escape") return onEscape();
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog"))
+      return;
     const place = follows === "g" && places.find(([, , key]) => key === event.key)?.[0].toLowerCase();
     const target = place || { n: "", "/": "search" }[event.key];
     if (event.key === "?") showKeys(places);
@@ -127,5 +158,11 @@ function showKeys(places) {
     ["Esc", "Leave the message box"],
     ["Shift+← →", "Move a card of the board"],
   ];
-  dialog("Keys", h("dl.facts", keys.map(([key, does]) => [h("dt", h("kbd", key)), h("dd", does)])));
+  dialog(
+    "Keys",
+    h(
+      "dl.facts",
+      keys.map(([key, does]) => [h("dt", h("kbd", key)), h("dd", does)]),
+    ),
+  );
 }

@@ -1,6 +1,7 @@
 // Keeps the app's own files, so that an installed app opens and says so when Lodger is out of reach. No data is kept.
 
-const isOwnFile = (url) => url.origin === location.origin && (url.pathname === "/" || url.pathname.startsWith("/static/"));
+const isOwnFile = (url) =>
+  url.origin === location.origin && (url.pathname === "/" || url.pathname.startsWith("/static/"));
 
 self.addEventListener("install", () => self.skipWaiting());
 self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim()));

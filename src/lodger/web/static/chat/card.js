@@ -50,7 +50,14 @@ export class Card {
     const symbol = { done: "check", failed: "close", waiting: "alert" }[state];
     const sign = h("span.sign", { role: "img", "aria-label": STATES[state] }, symbol && icon(symbol));
     this.element.dataset.state = state;
-    fill(this.summary, sign, h("b", this.call.name), h("code.clip", gist(this.call)), typeof changes === "string" && diffSize(changes), icon("chevron"));
+    fill(
+      this.summary,
+      sign,
+      h("b", this.call.name),
+      h("code.clip", gist(this.call)),
+      typeof changes === "string" && diffSize(changes),
+      icon("chevron"),
+    );
     this.draw();
   }
 
@@ -70,20 +77,27 @@ function outcome(call, result) {
   const { diff: changes, display } = result.details;
   if (changes && typeof changes === "string") return diff(changes);
   if (display && typeof display === "string") return markdown(display);
-  return [argumentsOf(call), textOf(result) && h("pre.result", { tabindex: 0 }, visible(textOf(result))), media(result)];
+  return [
+    argumentsOf(call),
+    textOf(result) && h("pre.result", { tabindex: 0 }, visible(textOf(result))),
+    media(result),
+  ];
 }
 
 /** All of them, since a person may be about to approve just these. */
 export function argumentsOf(call) {
   const { edits, ...others } = call.arguments;
-  const isEdit = (each) => typeof each?.old_text === "string" && typeof each.new_text === "string" && Object.keys(each).length === 2;
+  const isEdit = (each) =>
+    typeof each?.old_text === "string" && typeof each.new_text === "string" && Object.keys(each).length === 2;
   const hasEdits = call.name === "edit" && Array.isArray(edits) && edits.every(isEdit);
   const marked = (mark, text) => text.split("\n").map((line) => mark + line);
   const rows = Object.entries(hasEdits ? others : call.arguments).map(([name, value]) => [
     h("dt", visible(name)),
     h("dd", h("pre", visible(typeof value === "string" ? value : JSON.stringify(value, null, 2)))),
   ]);
-  const changes = hasEdits && edits.map((each) => diff([...marked("-", each.old_text), ...marked("+", each.new_text)].join("\n")));
+  const changes =
+    hasEdits &&
+    edits.map((each) => diff([...marked("-", each.old_text), ...marked("+", each.new_text)].join("\n"), Infinity));
   return [rows.length > 0 && h("dl.arguments", rows), changes];
 }
 
@@ -91,6 +105,8 @@ export function media(message) {
   return message.parts.flatMap((part) => {
     if (part.type === "document") return [h("span.chip", icon("clip"), part.name)];
     const isPicture = part.type === "image" && /^image\/(png|jpeg|gif|webp)$/.test(part.media_type);
-    return isPicture ? [h("img.picture", { src: `data:${part.media_type};base64,${part.data}`, alt: "A picture" })] : [];
+    return isPicture
+      ? [h("img.picture", { src: `data:${part.media_type};base64,${part.data}`, alt: "A picture" })]
+      : [];
   });
 }

@@ -3,6 +3,7 @@
 import { api, path } from "../lib/api.js";
 import { $, button, empty, fill, h, reconcile } from "../lib/dom.js";
 import { live, onChange, pause, refresh } from "../lib/live.js";
+import { toast } from "../lib/overlays.js";
 import { approval } from "../views/approval.js";
 import { isCommand, runCommand } from "./commands.js";
 import { composer } from "./composer.js";
@@ -13,12 +14,24 @@ import { said, Transcript } from "./transcript.js";
 
 const PAGE = 60;
 const NEAR_END_PIXELS = 80;
-const STATUS_AFTER = { asked: "paused", paused: "paused", answered: "running", resumed: "running", tool_started: "running" };
+const STATUS_AFTER = {
+  asked: "paused",
+  paused: "paused",
+  answered: "running",
+  resumed: "running",
+  tool_started: "running",
+};
 
 /** With `until`, it shows the session as far as that event, as for a search's hit. */
 export function chat([id, until], signal) {
   const bar = head(id, "session", signal);
-  const [earlier, pages, queue, standing, asking] = [h(".earlier"), h(".pages"), h(".queued"), h(".standing", { role: "status" }), h(".stack")];
+  const [earlier, pages, queue, standing, asking] = [
+    h(".earlier"),
+    h(".pages"),
+    h(".queued"),
+    h(".standing", { role: "status" }),
+    h(".stack"),
+  ];
   const column = h(".column", earlier, pages, queue, asking, standing);
   const scroller = h(".messages", { tabindex: 0, role: "region", "aria-label": "Messages" }, column);
   const box = composer({ name: id, send, stop, commands: () => api.list(path`/api/sessions/${id}/commands`) });
@@ -31,13 +44,24 @@ export function chat([id, until], signal) {
     showing.abort();
     showing = new AbortController();
     const over = AbortSignal.any([signal, showing.signal]);
-    const branch = await api.get(path`/api/sessions/${id}/branch?limit=${PAGE}` + (until ? path`&until=${until}` : ""), over);
+    const branch = await api.get(
+      path`/api/sessions/${id}/branch?limit=${PAGE}` + (until ? path`&until=${until}` : ""),
+      over,
+    );
     const last = branch.items.findLast((event) => ["paused", "turn_ended", "asked"].includes(event.type));
-    Object.assign(state, { status: branch.session.status, reason: last?.type === "paused" ? last.reason : "", events: branch.items });
+    Object.assign(state, {
+      status: branch.session.status,
+      reason: last?.type === "paused" ? last.reason : "",
+      events: branch.items,
+    });
     state.queued = new Map(branch.queued.filter((each) => each.delivery !== "quiet").map((each) => [each.key, each]));
     bar.show(branch.session);
     layOut(over);
-    if (until) return fill(dock, h("p.past", "This is an earlier point. ", h("a", { href: path`#/session/${id}` }, "Go to the latest")));
+    if (until)
+      return fill(
+        dock,
+        h("p.past", "This is an earlier point. ", h("a", { href: path`#/session/${id}` }, "Go to the latest")),
+      );
     if (!branch.session.parent && !dock.children.length) dock.append(box.element);
     if (matchMedia("(pointer: fine)").matches && document.activeElement.matches("main")) $("textarea", dock)?.focus();
     follow(id, branch.session.head, { onNews: hear, onBreak: () => transcript.dropDraft() }, over);
@@ -61,12 +85,18 @@ export function chat([id, until], signal) {
     for (const event of state.events) transcript.add(event, false);
     for (const card of transcript.cards.values()) if (card.isSubagent && !card.result) card.details.open = true;
     fill(pages, transcript.element);
-    fill(earlier, state.events[0]?.parent > 0 && button("Show earlier messages", () => showEarlier(over), { look: "quiet" }));
+    fill(
+      earlier,
+      state.events[0]?.parent > 0 && button("Show earlier messages", () => showEarlier(over), { look: "quiet" }),
+    );
     drawState();
   }
 
   async function showEarlier(over) {
-    const before = await api.list(path`/api/sessions/${id}/branch?limit=${2 * PAGE}&until=${state.events[0].parent}`, over);
+    const before = await api.list(
+      path`/api/sessions/${id}/branch?limit=${2 * PAGE}&until=${state.events[0].parent}`,
+      over,
+    );
     const fromEnd = scroller.scrollHeight - scroller.scrollTop;
     Object.assign(state, { events: [...before, ...state.events], isAtEnd: false });
     layOut(over);
@@ -77,7 +107,10 @@ export function chat([id, until], signal) {
   function hear(news) {
     if (!news.seq) {
       transcript.addDelta(news);
-      const doing = { retrying: `Trying again in ${Math.ceil(news.seconds)} s`, progress: news.label, reasoning_delta: "Thinking" }[news.type] ?? "";
+      const doing =
+        { retrying: `Trying again in ${Math.ceil(news.seconds)} s`, progress: news.label, reasoning_delta: "Thinking" }[
+          news.type
+        ] ?? "";
       return doing !== state.doing && drawState({ doing });
     }
     if (news.type === "branched") return void loadWhenPossible();
@@ -87,31 +120,61 @@ export function chat([id, until], signal) {
     if (["asked", "answered", "turn_ended"].includes(news.type)) refresh().catch(() => {});
     const begins = news.type === "input" && news.delivery !== "quiet" && "running";
     const status = news.type === "turn_ended" ? news.status : (STATUS_AFTER[news.type] ?? (begins || state.status));
-    drawState({ status, doing: "", reason: news.type === "paused" ? news.reason : status === "paused" ? state.reason : "" });
+    drawState({
+      status,
+      doing: "",
+      reason: news.type === "paused" ? news.reason : status === "paused" ? state.reason : "",
+    });
   }
 
   function drawState(changes) {
     const { status, reason, doing, queued } = Object.assign(state, changes);
     const asked = until ? [] : live.approvals.filter((each) => each.session_id === id);
     reconcile(asking, asked, approval);
-    reconcile(queue, [...queued].map(([key, input]) => ({ id: key, input })), ({ input }) => h("", said(input), h("small", "Waiting to be read")));
+    reconcile(
+      queue,
+      [...queued].map(([key, input]) => ({ id: key, input })),
+      ({ input }) => h("", said(input), h("small", "Waiting to be read")),
+    );
     box.setBusy(status === "running" || status === "paused");
     const isStuck = status === "failed" || (status === "paused" && !asked.length && live.hasLoaded);
     const lines = until ? [] : status === "running" ? [{ id: "busy", doing }] : isStuck ? [{ id: status, reason }] : [];
-    reconcile(standing, lines, (line) => (line.id === "busy" ? h(".working", h("span.dot.running"), doing || "Working") : stuck(line)));
+    reconcile(standing, lines, (line) =>
+      line.id === "busy" ? h(".working", h("span.dot.running"), doing || "Working") : stuck(line),
+    );
   }
 
   function stuck({ id: status, reason }) {
-    const goOn = button(status === "failed" ? "Try again" : "Go on", () => api.post(path`/api/sessions/${id}/resume`), { look: "primary" });
-    return h(".stuck", h("span.grow", status === "failed" ? "This turn failed." : reason || "This turn is paused."), goOn);
+    const goOn = button(status === "failed" ? "Try again" : "Go on", () => api.post(path`/api/sessions/${id}/resume`), {
+      look: "primary",
+    });
+    return h(
+      ".stuck",
+      h("span.grow", status === "failed" ? "This turn failed." : reason || "This turn is paused."),
+      goOn,
+    );
   }
 
   async function send(message, key) {
     if (isCommand(message.text) && !message.files.length) return runCommand(id, message.text);
+    if (await commentsOnTask(message)) return;
     const accepted = await api.post(path`/api/sessions/${id}/messages`, message, key);
-    const input = { author: "user", parts: [{ type: "text", text: message.text || message.files.map((file) => file.name).join(", ") }] };
+    const input = {
+      author: "user",
+      parts: [{ type: "text", text: message.text || message.files.map((file) => file.name).join(", ") }],
+    };
     if (!state.events.some((event) => event.key === accepted.key)) state.queued.set(accepted.key, input);
     drawState({ isAtEnd: true });
+  }
+
+  /** While the board's workers have the session, that is the way to reach it. */
+  async function commentsOnTask({ text, files }) {
+    const number = /^task-(\d+)-/.exec(id)?.[1];
+    const task = number && !files.length && (await api.get(path`/api/tasks/${number}`).catch(() => null));
+    if (task?.session !== id || task.status === "done") return false;
+    await api.post(path`/api/tasks/${number}/comments`, { text });
+    toast(`That is now a comment on task #${number}.`);
+    return true;
   }
 
   async function stop() {

@@ -16,7 +16,9 @@ export async function runCommand(id, line) {
   refresh();
   switch (outcome?.type) {
     case "show":
-      return void (outcome.text.length < 120 && !outcome.text.includes("\n") ? toast(markdown(outcome.text)) : dialog(title, markdown(outcome.text)));
+      return void (outcome.text.length < 120 && !outcome.text.includes("\n")
+        ? toast(markdown(outcome.text))
+        : dialog(title, markdown(outcome.text)));
     case "table":
       return void dialog(title, table(outcome.columns, outcome.rows), outcome.caption && h("p.muted", outcome.caption));
     case "choose":
@@ -32,13 +34,30 @@ export async function runCommand(id, line) {
 }
 
 export function table(columns, rows) {
-  const row = (tag, cells) => h("tr", cells.map((cell) => h(tag, cell)));
-  return h(".scroll", { tabindex: 0 }, h("table", h("thead", row("th", columns)), h("tbody", rows.map((cells) => row("td", cells)))));
+  const row = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h(tag, cell)),
+    );
+  return h(
+    ".scroll",
+    { tabindex: 0 },
+    h(
+      "table",
+      h("thead", row("th", columns)),
+      h(
+        "tbody",
+        rows.map((cells) => row("td", cells)),
+      ),
+    ),
+  );
 }
 
 function choose(id, { title, choices }) {
   const option = ({ label, detail, command, current }) => {
-    const pick = button([h("span", label), h("small", detail)], () => (element.close(), runCommand(id, command)), { look: "choice" });
+    const pick = button([h("span", label), h("small", detail)], () => (element.close(), runCommand(id, command)), {
+      look: "choice",
+    });
     return Object.assign(pick, { ariaCurrent: String(current) });
   };
   const element = dialog(title, h(".choices", choices.map(option)));

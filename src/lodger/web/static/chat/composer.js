@@ -17,7 +17,13 @@ export function composer({ name, send, stop, commands }) {
   const later = button("Send later", () => submit("follow_up"), { look: "quiet" });
   const sender = button("Send", () => submit("steer"), { symbol: "send", look: "primary", isBare: true });
   const attacher = button("Attach files", () => picker.click(), { symbol: "clip", isBare: true });
-  const element = h(".composer", menu.element, chips, text, h(".row", attacher, picker, h(".grow"), later, stopper, sender));
+  const element = h(
+    ".composer",
+    menu.element,
+    chips,
+    text,
+    h(".row", attacher, picker, h(".grow"), later, stopper, sender),
+  );
   let [files, key, isBusy, isSending] = [[], newKey(), false, false];
 
   function changed() {
@@ -33,10 +39,17 @@ export function composer({ name, send, stop, commands }) {
     later.hidden = !isBusy || sender.disabled;
     stopper.hidden = !isBusy;
     text.placeholder = isBusy ? "Steer it, while it works" : "Write to Lodger, or / for commands";
-    fill(chips, files.map((file) => h("span.chip", icon("clip"), h("span.clip", file.name), remover(file))));
+    fill(
+      chips,
+      files.map((file) => h("span.chip", icon("clip"), h("span.clip", file.name), remover(file))),
+    );
   }
 
-  const remover = (file) => button(`Remove ${file.name}`, () => setFiles(files.filter((each) => each !== file)), { symbol: "close", isBare: true });
+  const remover = (file) =>
+    button(`Remove ${file.name}`, () => setFiles(files.filter((each) => each !== file)), {
+      symbol: "close",
+      isBare: true,
+    });
 
   function setFiles(chosen) {
     files = chosen;
@@ -75,7 +88,10 @@ export function composer({ name, send, stop, commands }) {
     submit(event.altKey ? "follow_up" : "steer");
   });
   element.addEventListener("dragover", (event) => event.preventDefault());
-  element.addEventListener("drop", (event) => event.dataTransfer.files.length && (event.preventDefault(), attach(event.dataTransfer.files)));
+  element.addEventListener(
+    "drop",
+    (event) => event.dataTransfer.files.length && (event.preventDefault(), attach(event.dataTransfer.files)),
+  );
   text.value = sessionStorage.getItem(`draft:${name}`) ?? "";
   draw();
   requestAnimationFrame(changed);
@@ -116,7 +132,12 @@ function commandMenu(text, commands, changed) {
 
   function draw() {
     const option = (each, n) =>
-      h("", { role: "option", "aria-selected": String(n === chosen), onclick: () => pick(each) }, h("b", `/${each.id}`), h("span.clip", each.description));
+      h(
+        "",
+        { role: "option", "aria-selected": String(n === chosen), onclick: () => pick(each) },
+        h("b", `/${each.id}`),
+        h("span.clip", each.description),
+      );
     fill(element, matches.map(option));
     element.children[chosen]?.scrollIntoView({ block: "nearest" });
   }

@@ -38,7 +38,7 @@ export function follow(id, after, { onNews, onBreak }, signal) {
 async function* linesOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let piece; !(piece = await reader.read()).done; ) {
+  for (let piece; !(piece = await reader.read()).done;) {
     const lines = piece.value.split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop();

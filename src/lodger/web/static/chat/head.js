@@ -11,14 +11,23 @@ export function head(id, tab, signal) {
   const about = h("small.clip");
   const tools = h(".row");
   const tabLink = (name, symbol, label) =>
-    h("a", { href: path`#/${name}/${id}`, "aria-current": name === tab && "page", "aria-label": label }, icon(symbol), h("span", label));
+    h(
+      "a",
+      { href: path`#/${name}/${id}`, "aria-current": name === tab && "page", "aria-label": label },
+      icon(symbol),
+      h("span", label),
+    );
   const tabs = h(".tabs", tabLink("session", "chat", "Chat"), tabLink("tree", "tree", "Tree"));
 
   function show(session) {
     title.textContent = session.title || "Untitled";
     document.title = `${title.textContent} · Lodger`;
-    const parent = session.parent && [h("a", { href: path`#/session/${session.parent}` }, "A subagent of this session"), " · "];
-    fill(about, parent, [session.model, session.folder].filter(Boolean).join(" · "));
+    const parent = session.parent && [
+      h("a", { href: path`#/session/${session.parent}` }, "A subagent of this session"),
+      " · ",
+    ];
+    fill(about, parent, [session.model, session.folder?.split("/").at(-1)].filter(Boolean).join(" · "));
+    about.title = session.folder ?? "";
     if (!session.parent && !tools.children.length) fill(tools, tabs, renamer, eraser);
   }
 
@@ -26,7 +35,13 @@ export function head(id, tab, signal) {
   const eraser = button("Delete", erase, { symbol: "trash", isBare: true });
 
   function rename() {
-    const input = h("input", { name: "title", value: title.textContent, required: true, maxlength: 200, autofocus: true });
+    const input = h("input", {
+      name: "title",
+      value: title.textContent,
+      required: true,
+      maxlength: 200,
+      autofocus: true,
+    });
     ask("Rename this session", "Rename", (values) => runCommand(id, `/name ${values.title}`), field("Title", input));
   }
 
@@ -36,7 +51,12 @@ export function head(id, tab, signal) {
       location.hash = "#/";
       await refresh();
     };
-    ask("Delete this session?", "Delete", erased, h("p", "Its work is stopped, and it is erased from the disk. Files that it made stay."));
+    ask(
+      "Delete this session?",
+      "Delete",
+      erased,
+      h("p", "Its work is stopped, and it is erased from the disk. Files that it made stay."),
+    );
   }
 
   onChange(() => live.sessions.filter((each) => each.id === id).forEach(show), signal);

@@ -9,15 +9,23 @@ import { composer } from "./composer.js";
 
 export function start() {
   const { role, models, folder: usual } = live.me;
-  const folders = [...new Set([usual, ...live.sessions.filter((each) => !each.id.startsWith("task-")).map((each) => each.folder)])];
+  const folders = [
+    ...new Set([usual, ...live.sessions.filter((each) => !each.id.startsWith("task-")).map((each) => each.folder)]),
+  ];
   const model = h("input", { list: "models", placeholder: models[0], spellcheck: "false" });
   const folder = h("input", { list: "folders", placeholder: usual, spellcheck: "false" });
-  const suggestions = (id, values) => h("datalist", { id }, values.filter(Boolean).map((value) => h("option", { value })));
+  const suggestions = (id, values) =>
+    h(
+      "datalist",
+      { id },
+      values.filter(Boolean).map((value) => h("option", { value })),
+    );
   let made = null; // kept, so that sending again after a failure makes no second one
 
   async function send(message, key) {
     const wanted = { model: model.value.trim() || null, folder: folder.value.trim() || null };
-    if (made?.wanted !== JSON.stringify(wanted)) made = { wanted: JSON.stringify(wanted), ...(await api.post("/api/sessions", wanted)) };
+    if (made?.wanted !== JSON.stringify(wanted))
+      made = { wanted: JSON.stringify(wanted), ...(await api.post("/api/sessions", wanted)) };
     const isPlain = message.files.length || !isCommand(message.text);
     if (isPlain) await api.post(path`/api/sessions/${made.id}/messages`, message, key);
     else addEventListener("hashchange", () => runCommand(made.id, message.text), { once: true });
@@ -26,6 +34,14 @@ export function start() {
   }
 
   document.title = "Lodger";
-  const choices = role === "owner" && h(".start-choices", field("Folder", folder), field("Model", model), suggestions("folders", folders), suggestions("models", models));
+  const choices =
+    role === "owner" &&
+    h(
+      ".start-choices",
+      field("Folder", folder),
+      field("Model", model),
+      suggestions("folders", folders),
+      suggestions("models", models),
+    );
   return h(".start", h(".column", h("h1", "What shall we do?"), composer({ name: "new", send }).element, choices));
 }

@@ -50,10 +50,13 @@ export class Transcript {
     const { draft } = this;
     draft.text += delta.text;
     // The longer it is, the less often it is laid out again.
-    draft.timer ??= setTimeout(() => {
-      draft.timer = null;
-      fill(draft.element, markdown(draft.text));
-    }, 30 + draft.text.length / 200);
+    draft.timer ??= setTimeout(
+      () => {
+        draft.timer = null;
+        fill(draft.element, markdown(draft.text));
+      },
+      30 + draft.text.length / 200,
+    );
   }
 
   dropDraft() {
@@ -81,10 +84,19 @@ export class Transcript {
 
 export function said(input) {
   const text = textOf(input);
-  if (input.automatic || input.delivery === "quiet") return aside(BY_OTHERS[input.author] ?? `From ${input.author}`, h("pre", text));
-  const from = BY_OTHERS[input.author] ?? (input.author.startsWith("job:") ? "From the schedule" : input.author !== "user" && input.author);
+  if (input.automatic || input.delivery === "quiet")
+    return aside(BY_OTHERS[input.author] ?? `From ${input.author}`, h("pre", text));
+  const from =
+    BY_OTHERS[input.author] ??
+    (input.author.startsWith("job:") ? "From the schedule" : input.author !== "user" && input.author);
   const rest = text.length > LONG_MESSAGE && aside("The rest", h("p", text.slice(LONG_MESSAGE)));
-  const bubble = h(".bubble", { title: input.time ? moment(input.time) : null }, media(input), h("p", text.slice(0, LONG_MESSAGE)), rest);
+  const bubble = h(
+    ".bubble",
+    { title: input.time ? moment(input.time) : null },
+    media(input),
+    h("p", text.slice(0, LONG_MESSAGE)),
+    rest,
+  );
   return h(".said", from && h("small", from), bubble);
 }
 

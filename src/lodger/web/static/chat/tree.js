@@ -13,7 +13,10 @@ export function tree([id], signal) {
   const scroller = h(".messages", column);
 
   async function load() {
-    const [points, branch] = await Promise.all([api.list(path`/api/sessions/${id}/tree`, signal), api.get(path`/api/sessions/${id}/branch?limit=1`, signal)]);
+    const [points, branch] = await Promise.all([
+      api.list(path`/api/sessions/${id}/tree`, signal),
+      api.get(path`/api/sessions/${id}/branch?limit=1`, signal),
+    ]);
     const shown = (points.length > MOST_ROWS ? outline(points) : points).slice(-MOST_ROWS);
     const about = `Choose a point to go on from there. Nothing is lost.${shown.length < points.length ? " This long session is shown in outline." : ""}`;
     bar.show(branch.session);
@@ -43,8 +46,13 @@ function placed(points) {
   const continued = new Set();
   points.forEach((point, row) => {
     const from = places.get(point.parent);
-    let lane = point.is_on_branch ? 0 : from?.lane > 0 && !continued.has(point.parent) && busyUntil[from.lane] === from.row ? from.lane : null;
-    for (let free = 1; lane === null; free++) if (free === MOST_LANES || (busyUntil[free] ?? -2) < (from?.row ?? -1)) lane = free;
+    let lane = point.is_on_branch
+      ? 0
+      : from?.lane > 0 && !continued.has(point.parent) && busyUntil[from.lane] === from.row
+        ? from.lane
+        : null;
+    for (let free = 1; lane === null; free++)
+      if (free === MOST_LANES || (busyUntil[free] ?? -2) < (from?.row ?? -1)) lane = free;
     if (lane === from?.lane) continued.add(point.parent);
     busyUntil[lane] = row;
     places.set(point.seq, { row, lane, from });
@@ -61,12 +69,24 @@ function graph(id, points) {
   const look = (point) => `${point.kind}.${point.is_on_branch ? "on" : "off"}`;
   const edges = points.map((point) => {
     const [to, from] = [places.get(point.seq), places.get(point.seq).from];
-    const bend = from && `M${x(from)} ${y(from)}C${x(from)} ${y(from) + ROW / 2} ${x(to)} ${y(from) + ROW / 4} ${x(to)} ${y(from) + ROW * 0.8}`;
+    const bend =
+      from &&
+      `M${x(from)} ${y(from)}C${x(from)} ${y(from) + ROW / 2} ${x(to)} ${y(from) + ROW / 4} ${x(to)} ${y(from) + ROW * 0.8}`;
     return from && svg(`path.${look(point)}`, { d: `${bend}V${y(to)}` });
   });
-  const dots = points.map((point) => svg(`circle.${look(point)}`, { cx: x(places.get(point.seq)), cy: y(places.get(point.seq)), r: point.kind === "prompt" ? 5.5 : 4 }));
+  const dots = points.map((point) =>
+    svg(`circle.${look(point)}`, {
+      cx: x(places.get(point.seq)),
+      cy: y(places.get(point.seq)),
+      r: point.kind === "prompt" ? 5.5 : 4,
+    }),
+  );
   const rows = points.map((point) => {
-    const content = [point.label && pill(point.label, "warn"), h("span.clip", point.text), point === here && pill("here", "good")];
+    const content = [
+      point.label && pill(point.label, "warn"),
+      h("span.clip", point.text),
+      point === here && pill("here", "good"),
+    ];
     return button(content, () => runCommand(id, `/tree ${point.seq}`), { look: look(point) });
   });
   const lanes = svg("svg", { width, height: points.length * ROW, "aria-hidden": "true" }, edges, dots);

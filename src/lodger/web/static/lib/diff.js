@@ -3,16 +3,17 @@
 import { h } from "./dom.js";
 import { visible } from "./format.js";
 
-const MOST_LINES = 2000;
-
-export function diff(text) {
+export function diff(text, mostLines = 2000) {
   const lines = visible(text).replace(/\n$/, "").split("\n");
   const rows = [];
   let number = 0;
-  for (let at = 0; at < Math.min(lines.length, MOST_LINES); at++) {
+  for (let at = 0; at < Math.min(lines.length, mostLines); at++) {
     const line = lines[at];
     if (line.startsWith("--- ") && lines[at + 1]?.startsWith("+++ ") && lines[at + 2]?.startsWith("@@")) {
       rows.push(h(".diff-file", lines[++at].slice(4)));
+    } else if (line.startsWith("diff --git ")) {
+      number = 0;
+      rows.push(h(".diff-gap", line));
     } else if (line.startsWith("@@")) {
       number = Number(/\+(\d+)/.exec(line)?.[1] ?? 0);
       if (!rows.at(-1)?.matches(".diff-file")) rows.push(h(".diff-gap", "⋯"));
@@ -21,7 +22,7 @@ export function diff(text) {
       rows.push(h(`${tag}.diff-line`, { "data-number": tag === "del" || !number ? "" : number++ }, line));
     }
   }
-  const more = lines.length > MOST_LINES && h(".diff-gap", `${lines.length - MOST_LINES} more lines`);
+  const more = lines.length > mostLines && h(".diff-gap", `${lines.length - mostLines} more lines`);
   return h(".diff", { tabindex: 0 }, h(".diff-lines", rows, more));
 }
 

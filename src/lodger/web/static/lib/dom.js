@@ -26,7 +26,8 @@ function filled(element, classes, children) {
 
 export function fill(element, ...children) {
   element.replaceChildren();
-  for (const child of children.flat(Infinity)) if (child != null && child !== false && child !== "") element.append(child);
+  for (const child of children.flat(Infinity))
+    if (child != null && child !== false && child !== "") element.append(child);
   return element;
 }
 
@@ -46,7 +47,8 @@ export function reconcile(parent, items, render) {
   let next = parent.firstElementChild;
   for (const node of nodes) node === next ? (next = next.nextElementSibling) : parent.insertBefore(node, next);
   const successor = focused && nodes.find((node) => node.dataset.id === focused.dataset.id);
-  if (successor && !successor.contains(document.activeElement)) ($("a, button, summary", successor) ?? successor).focus();
+  if (successor && !successor.contains(document.activeElement))
+    ($("a, button, summary", successor) ?? successor).focus();
 }
 
 /** It can't be pressed again while its action runs. */
@@ -61,7 +63,12 @@ export function button(label, action, { look = "", symbol, isBare = false } = {}
     }
   };
   const named = isBare && { "aria-label": label, title: label };
-  const element = h(`button.${look}${isBare ? ".bare" : ""}`, { type: "button", onclick, ...named }, symbol && icon(symbol), !isBare && label);
+  const element = h(
+    `button.${look}${isBare ? ".bare" : ""}`,
+    { type: "button", onclick, ...named },
+    symbol && icon(symbol),
+    !isBare && label,
+  );
   return element;
 }
 
@@ -75,7 +82,11 @@ const TONES = {
 };
 
 /** For a session, a task, a job, a run or a change. */
-export const statusPill = (status) => pill(status, Object.keys(TONES).find((tone) => TONES[tone].includes(status)));
+export const statusPill = (status) =>
+  pill(
+    status,
+    Object.keys(TONES).find((tone) => TONES[tone].includes(status)),
+  );
 
 export const empty = (symbol, title, text) => h(".empty", icon(symbol), h("h2", title), text && h("p", text));
 
@@ -113,4 +124,5 @@ const ICONS = {
   tree: "M7 4v16M7 15c0-4 10-2 10-7V6M7 4h.01M17 5h.01",
 };
 
-export const icon = (name) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));

@@ -3,13 +3,15 @@
 const TELLING = ["command", "pattern", "path", "prompt", "plan", "url", "query", "code", "title", "question", "text"];
 const HIDDEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/g;
 
-export const count = (number) => new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(number);
+export const count = (number) =>
+  new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(number);
 
 export const dollars = (cost) => `$${cost.toFixed(cost && cost < 0.1 ? 3 : 2)}`;
 
 export const percent = (part, whole) => `${whole ? Math.round((100 * part) / whole) : 0}%`;
 
-export const moment = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const moment = (seconds) =>
+  new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 export function ago(seconds) {
   const minutes = Math.floor((Date.now() / 1000 - seconds) / 60);
@@ -23,7 +25,8 @@ export function ago(seconds) {
 export const visible = (text) =>
   text.replaceAll("\r\n", "\n").replace(HIDDEN, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-export const textOf = (message) => message.parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+export const textOf = (message) =>
+  message.parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
 
 /** The call inside a `use_tool`. */
 export function unwrapped(call) {

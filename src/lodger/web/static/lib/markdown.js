@@ -37,7 +37,7 @@ export function codeBlock(text, language = "") {
 function blocks(lines, depth) {
   const readers = depth < DEEPEST ? [fenced, heading, rule, quote, list, table, paragraph] : [paragraph];
   const elements = [];
-  for (let at = 0; at < lines.length; ) {
+  for (let at = 0; at < lines.length;) {
     let read = lines[at].trim() ? null : [null, at + 1];
     for (const reader of readers) read ??= reader(lines, at, depth);
     elements.push(read[0]);
@@ -77,10 +77,12 @@ function list(lines, at, depth) {
   if (!first) return null;
   const isNumbered = (item) => /\d/.test(item[2]);
   const items = [];
-  for (let item; (item = ITEM.exec(lines[at] ?? "")) && isNumbered(item) === isNumbered(first); ) {
+  for (let item; (item = ITEM.exec(lines[at] ?? "")) && isNumbered(item) === isNumbered(first);) {
     const indent = (line) => line.length - line.trimStart().length;
     const end = until(lines, at + 1, (line) => line.trim() && indent(line) < item[1].length + 2);
-    const inner = lines.slice(at, end).map((line, n) => line.slice(n ? Math.min(indent(line), item[0].length) : item[0].length));
+    const inner = lines
+      .slice(at, end)
+      .map((line, n) => line.slice(n ? Math.min(indent(line), item[0].length) : item[0].length));
     inner[0] = inner[0].replace(/^\[([ xX])\] /, (_, mark) => (mark === " " ? "☐ " : "☑ "));
     items.push(h("li", blocks(inner, depth + 1)));
     at = end;
@@ -92,9 +94,20 @@ const isTable = (lines, at) => lines[at].includes("|") && DIVIDER.test(lines[at 
 
 function table(lines, at) {
   if (!isTable(lines, at)) return null;
-  const cells = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/).map((cell) => cell.trim());
-  const sides = cells(lines[at + 1]).map((cell) => (cell.endsWith(":") ? (cell.startsWith(":") ? "middle" : "right") : ""));
-  const row = (tag, line) => h("tr", cells(line).map((cell, n) => h(`${tag}.${sides[n] ?? ""}`, inline(cell.replaceAll("\\|", "|")))));
+  const cells = (line) =>
+    line
+      .trim()
+      .replace(/^\||(?<!\\)\|$/g, "")
+      .split(/(?<!\\)\|/)
+      .map((cell) => cell.trim());
+  const sides = cells(lines[at + 1]).map((cell) =>
+    cell.endsWith(":") ? (cell.startsWith(":") ? "middle" : "right") : "",
+  );
+  const row = (tag, line) =>
+    h(
+      "tr",
+      cells(line).map((cell, n) => h(`${tag}.${sides[n] ?? ""}`, inline(cell.replaceAll("\\|", "|")))),
+    );
   const end = until(lines, at + 2, (line) => !line.includes("|"));
   const body = lines.slice(at + 2, end).map((line) => row("td", line));
   return [h(".scroll", { tabindex: 0 }, h("table", h("thead", row("th", lines[at])), h("tbody", body))), end];

@@ -1,28 +1,50 @@
 // A call or a question that waits for a person.
 
 import { api, path } from "../lib/api.js";
+import { diff } from "../lib/diff.js";
 import { button, h, icon } from "../lib/dom.js";
 import { moment, visible } from "../lib/format.js";
 import { refresh } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
-import { ask, field } from "../lib/overlays.js";
+import { ask, field, toast } from "../lib/overlays.js";
 import { argumentsOf } from "../chat/card.js";
 
 export function approval(asked, origin) {
-  const reply = (verb, body) => api.post(path`/api/approvals/${asked.id}/${verb}`, body).finally(refresh);
+  const reply = async (verb, body) => {
+    await api.post(path`/api/approvals/${asked.id}/${verb}`, body).finally(refresh);
+    if (origin && !asked.is_served)
+      toast("Recorded, for the program that asked. If that has ended, open the session and choose Go on.");
+  };
   const isQuestion = asked.kind === "question";
-  const heading = h("header", icon("alert"), h("b.clip", isQuestion ? "A question" : `Run ${asked.call.name}?`), h(".grow"), origin);
+  const heading = h(
+    "header",
+    icon("alert"),
+    h("b.clip", isQuestion ? "A question" : `Run ${asked.call.name}?`),
+    h(".grow"),
+    origin,
+  );
   const expiry = asked.expires && h("small", `With no answer by ${moment(asked.expires)}, that counts as no.`);
-  return h("section.approval", { "aria-label": "Waiting for you" }, heading, (isQuestion ? question : call)(asked, reply), expiry);
+  return h(
+    "section.approval",
+    { "aria-label": "Waiting for you" },
+    heading,
+    (isQuestion ? question : call)(asked, reply),
+    expiry,
+  );
 }
 
 function call(asked, reply) {
   const approve = (label, remember, look) => button(label, () => reply("approve", { remember }), { look });
   const lasts = asked.may_approve && asked.rules.length > 0;
   const explain = () =>
-    ask("Deny, and say why", "Deny", ({ reason }) => reply("deny", { reason }), field("The model is told this", h("textarea", { name: "reason", rows: 3, autofocus: true })));
+    ask(
+      "Deny, and say why",
+      "Deny",
+      ({ reason }) => reply("deny", { reason }),
+      field("The model is told this", h("textarea", { name: "reason", rows: 3, autofocus: true })),
+    );
   return [
-    h("p", visible(asked.reason)),
+    reason(asked.reason),
     h(".asked", argumentsOf(asked.call)),
     h(
       ".row.wrap",
@@ -32,8 +54,21 @@ function call(asked, reply) {
       button("Say why not", explain, { look: "quiet" }),
       button("Deny", () => reply("deny"), { look: "danger" }),
     ),
-    lasts && h("small", "An approval that lasts allows: ", asked.rules.map((rule) => h("code", visible(rule)))),
+    lasts &&
+      h(
+        "small",
+        "An approval that lasts allows: ",
+        asked.rules.map((rule) => h("code", visible(rule))),
+      ),
   ];
+}
+
+/** It may end in a diff. */
+function reason(text) {
+  const at = text.search(/^diff --git /m);
+  return at < 0
+    ? h("p", visible(text))
+    : [h("p", visible(text.slice(0, at).trim())), h(".asked", diff(text.slice(at), Infinity))];
 }
 
 function question(asked, reply) {
@@ -44,7 +79,17 @@ function question(asked, reply) {
   };
   return [
     markdown(asked.reason),
-    asked.options.length > 0 && h(".row.wrap", asked.options.map((option) => button(option, () => reply("answer", { text: option })))),
-    h("form.row", { onsubmit }, text, h("button.primary", "Answer"), button("Decline", () => reply("deny"), { look: "quiet" })),
+    asked.options.length > 0 &&
+      h(
+        ".row.wrap",
+        asked.options.map((option) => button(option, () => reply("answer", { text: option }))),
+      ),
+    h(
+      "form.row",
+      { onsubmit },
+      text,
+      h("button.primary", "Answer"),
+      button("Decline", () => reply("deny"), { look: "quiet" }),
+    ),
   ];
 }

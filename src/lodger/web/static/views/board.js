@@ -9,7 +9,12 @@ const MOST_CARDS = 100;
 const TARGETS = Object.keys(COLUMNS).filter((status) => status !== "running"); // only a worker starts a task
 
 export function board(_, signal) {
-  const lanes = Object.entries(COLUMNS).map(([status, name]) => ({ status, name, cards: h(".cards"), count: h("small") }));
+  const lanes = Object.entries(COLUMNS).map(([status, name]) => ({
+    status,
+    name,
+    cards: h(".cards"),
+    count: h("small"),
+  }));
   let dragged = null;
 
   async function look() {
@@ -20,7 +25,11 @@ export function board(_, signal) {
       const own = tasks.filter((task) => task.status === status);
       own.sort((a, b) => (status === "done" ? b.updated - a.updated : b.priority - a.priority));
       count.textContent = own.length > MOST_CARDS ? `${MOST_CARDS} of ${own.length}` : own.length;
-      reconcile(cards, own.slice(0, MOST_CARDS).map((task) => ({ ...task, after: task.after.filter((id) => open.has(id)) })), card);
+      reconcile(
+        cards,
+        own.slice(0, MOST_CARDS).map((task) => ({ ...task, after: task.after.filter((id) => open.has(id)) })),
+        card,
+      );
     }
   }
 
@@ -62,5 +71,9 @@ export function board(_, signal) {
 
   poll(look, 1500, signal);
   const actions = button("New task", () => addTask(look), { symbol: "plus", look: "primary" });
-  return page("Board", { about: "Workers take what is in To do, each in a folder of its own.", actions, look: "wide" }, h(".lanes", lanes.map(lane)));
+  return page(
+    "Board",
+    { about: "Workers take what is in To do, each in a folder of its own.", actions, look: "wide" },
+    h(".lanes", lanes.map(lane)),
+  );
 }

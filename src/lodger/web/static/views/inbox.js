@@ -9,8 +9,16 @@ import { taskCard } from "./task.js";
 
 export function inbox(_, signal) {
   const [asked, tasks, held] = [h(".stack"), h(".tiles"), h(".stack")];
-  const sections = [h("section", asked), h("section", h("h2", "Tasks that need you"), tasks), h("section", h("h2", "Learnt, if you agree"), held)];
-  const nothing = empty("check", "Nothing waits for you", "Approvals and questions from every session come here, also from the terminal.");
+  const sections = [
+    h("section", asked),
+    h("section", h("h2", "Tasks that need you"), tasks),
+    h("section", h("h2", "Learnt, if you agree"), held),
+  ];
+  const nothing = empty(
+    "check",
+    "Nothing waits for you",
+    "Approvals and questions from every session come here, also from the terminal.",
+  );
   let hasLooked = live.me.role !== "owner";
 
   function draw() {
@@ -20,10 +28,19 @@ export function inbox(_, signal) {
   }
 
   async function look() {
-    const changes = (of) => api.list(`/api/changes/${of}?limit=50`, signal).then((items) => items.map((each) => ({ ...each, of })));
+    const changes = (of) =>
+      api.list(`/api/changes/${of}?limit=50`, signal).then((items) => items.map((each) => ({ ...each, of })));
     const [all, ...learnt] = await Promise.all([api.list("/api/tasks", signal), changes("memory"), changes("skills")]);
-    reconcile(tasks, all.filter((task) => ["blocked", "review"].includes(task.status)), (task) => taskCard(task, look, true));
-    reconcile(held, learnt.flat().filter((each) => each.status === "held"), (each) => change(each, each.of, look));
+    reconcile(
+      tasks,
+      all.filter((task) => ["blocked", "review"].includes(task.status)),
+      (task) => taskCard(task, look, true),
+    );
+    reconcile(
+      held,
+      learnt.flat().filter((each) => each.status === "held"),
+      (each) => change(each, each.of, look),
+    );
     hasLooked = true;
     draw();
   }

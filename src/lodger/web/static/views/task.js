@@ -6,11 +6,21 @@ import { moment } from "../lib/format.js";
 import { markdown } from "../lib/markdown.js";
 import { ask, dialog, field, form } from "../lib/overlays.js";
 
-export const COLUMNS = { backlog: "Backlog", todo: "To do", running: "Running", blocked: "Blocked", review: "Review", done: "Done" };
+export const COLUMNS = {
+  backlog: "Backlog",
+  todo: "To do",
+  running: "Running",
+  blocked: "Blocked",
+  review: "Review",
+  done: "Done",
+};
 const NEXT_STEPS = {
   backlog: [["Start", "todo"]],
   blocked: [["Try again", "todo"]],
-  review: [["Accept", "done"], ["Send back", "todo"]],
+  review: [
+    ["Accept", "done"],
+    ["Send back", "todo"],
+  ],
 };
 
 export function taskCard(task, changed, showsStatus = false) {
@@ -20,12 +30,27 @@ export function taskCard(task, changed, showsStatus = false) {
     task.is_waiting && pill("needs you", "warn"),
     task.priority !== 0 && pill(`priority ${task.priority}`),
     task.profile && pill(task.profile),
-    !showsStatus && task.status !== "done" && task.after.length > 0 && pill(`after ${task.after.map((id) => `#${id}`).join(" ")}`),
+    !showsStatus &&
+      task.status !== "done" &&
+      task.after.length > 0 &&
+      pill(`after ${task.after.map((id) => `#${id}`).join(" ")}`),
   ].filter(Boolean);
-  const top = h(".row.apart", h("small", `#${task.id}`), task.comments > 0 && h("small.row", icon("chat"), task.comments), task.status === "running" && !task.is_waiting && h("span.dot.running"));
+  const top = h(
+    ".row.apart",
+    h("small", `#${task.id}`),
+    task.comments > 0 && h("small.row", icon("chat"), task.comments),
+    task.status === "running" && !task.is_waiting && h("span.dot.running"),
+  );
   const onkeydown = (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), open());
   const note = task.note && task.status !== "running" && h("p", task.note);
-  return h(".task", { tabindex: 0, role: "button", onclick: open, onkeydown }, top, h("b", task.title), note, marks.length > 0 && h(".row.wrap", marks));
+  return h(
+    ".task",
+    { tabindex: 0, role: "button", onclick: open, onkeydown },
+    top,
+    h("b", task.title),
+    note,
+    marks.length > 0 && h(".row.wrap", marks),
+  );
 }
 
 export function addTask(changed) {
@@ -35,8 +60,19 @@ export function addTask(changed) {
     await api.post("/api/tasks", { ...fieldsFrom(values), ...place }, key);
     await changed();
   };
-  const repository = field("Repository", h("input", { name: "repository", placeholder: "~/code/shop" }), "It gets a worktree of this. Without one, it gets an empty folder.");
-  ask("New task", "Add task", submit, fieldsFor({ after: [], priority: 0 }), repository, tick("later", "Keep it in the backlog for now"));
+  const repository = field(
+    "Repository",
+    h("input", { name: "repository", placeholder: "~/code/shop" }),
+    "It gets a worktree of this. Without one, it gets an empty folder.",
+  );
+  ask(
+    "New task",
+    "Add task",
+    submit,
+    fieldsFor({ after: [], priority: 0 }),
+    repository,
+    tick("later", "Keep it in the backlog for now"),
+  );
 }
 
 async function openTask(id, changed) {
@@ -57,19 +93,45 @@ async function openTask(id, changed) {
     fill(
       body,
       h("h3", task.title),
-      h(".row.wrap", mover(task), (NEXT_STEPS[task.status] ?? []).map(([label, status], n) => button(label, () => change({ status }), { look: n ? "" : "primary" })), h(".grow"), tools(task)),
+      h(
+        ".row.wrap",
+        mover(task),
+        (NEXT_STEPS[task.status] ?? []).map(([label, status], n) =>
+          button(label, () => change({ status }), { look: n ? "" : "primary" }),
+        ),
+        h(".grow"),
+        tools(task),
+      ),
       task.note && h("p.note", task.note),
       task.details && markdown(task.details),
       task.result && h(".outcome", h("small", "Result"), markdown(task.result)),
       facts(task),
-      task.thread.map(({ author, time, text }) => h(".comment", h("small", `${author === "user" ? "You" : "An agent"} · ${moment(time)}`), markdown(text))),
-      form("Comment", comment, h("textarea", { name: "text", rows: 2, required: true, "aria-label": "Comment", placeholder: "Its agent reads this at its next step" })),
+      task.thread.map(({ author, time, text }) =>
+        h(".comment", h("small", `${author === "user" ? "You" : "An agent"} · ${moment(time)}`), markdown(text)),
+      ),
+      form(
+        "Comment",
+        comment,
+        h("textarea", {
+          name: "text",
+          rows: 2,
+          required: true,
+          "aria-label": "Comment",
+          placeholder: "Its agent reads this at its next step",
+        }),
+      ),
     );
   }
 
   function mover(task) {
-    const options = Object.entries(COLUMNS).map(([value, name]) => h("option", { value, selected: value === task.status, disabled: value === "running" }, name));
-    return h("select", { "aria-label": "Column", onchange: (event) => change({ status: event.target.value }) }, options);
+    const options = Object.entries(COLUMNS).map(([value, name]) =>
+      h("option", { value, selected: value === task.status, disabled: value === "running" }, name),
+    );
+    return h(
+      "select",
+      { "aria-label": "Column", onchange: (event) => change({ status: event.target.value }) },
+      options,
+    );
   }
 
   function tools(task) {
@@ -80,8 +142,16 @@ async function openTask(id, changed) {
     };
     return [
       task.session && h("a.button", { href: path`#/session/${task.session}` }, "Watch"),
-      button("Edit", () => ask(`Edit task #${id}`, "Save", (values) => change(fieldsFrom(values)), fieldsFor(task)), { symbol: "pen", isBare: true }),
-      button("Remove", () => ask(`Remove task #${id}?`, "Remove", remove, h("p", "Its work is stopped. Its session and its folder stay.")), { symbol: "trash", isBare: true }),
+      button("Edit", () => ask(`Edit task #${id}`, "Save", (values) => change(fieldsFrom(values)), fieldsFor(task)), {
+        symbol: "pen",
+        isBare: true,
+      }),
+      button(
+        "Remove",
+        () =>
+          ask(`Remove task #${id}?`, "Remove", remove, h("p", "Its work is stopped. Its session and its folder stay.")),
+        { symbol: "trash", isBare: true },
+      ),
     ];
   }
 
@@ -90,17 +160,37 @@ async function openTask(id, changed) {
 }
 
 function facts(task) {
-  const ids = (all) => all.filter(Boolean).map((id) => `#${id}`).join(", ");
-  const all = { After: ids(task.after), "Part of": ids([task.parent]), Priority: task.priority, Profile: task.profile, Branch: task.branch, Folder: task.workspace ?? task.repository };
+  const ids = (all) =>
+    all
+      .filter(Boolean)
+      .map((id) => `#${id}`)
+      .join(", ");
+  const all = {
+    After: ids(task.after),
+    "Part of": ids([task.parent]),
+    Priority: task.priority,
+    Profile: task.profile,
+    Branch: task.branch,
+    Folder: task.workspace ?? task.repository,
+  };
   const rows = Object.entries(all).filter(([, value]) => value);
-  return rows.length > 0 && h("dl.facts", rows.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return (
+    rows.length > 0 &&
+    h(
+      "dl.facts",
+      rows.map(([name, value]) => [h("dt", name), h("dd", value)]),
+    )
+  );
 }
 
 const tick = (name, label, checked) => h("label.row", h("input", { type: "checkbox", name, checked }), label);
 
 const fieldsFor = (task) => [
   field("Title", h("input", { name: "title", value: task.title, required: true, maxlength: 200, autofocus: true })),
-  field("Details", h("textarea", { name: "details", rows: 4, placeholder: "All that a worker needs to know" }, task.details)),
+  field(
+    "Details",
+    h("textarea", { name: "details", rows: 4, placeholder: "All that a worker needs to know" }, task.details),
+  ),
   h(
     ".fields",
     field("After", h("input", { name: "after", value: task.after.join(", "), placeholder: "3, 4" })),

@@ -25,8 +25,18 @@ export function usage(_, signal) {
 
 function total(entries) {
   const sum = (of) => entries.reduce((all, entry) => all + (of(entry) ?? 0), 0);
-  const [cost, input, output, cached] = ["cost", "input", "output", "cache_read"].map((name) => sum((entry) => entry.usage[name]));
-  return { cost, input, output, cached, tokens: input + output, requests: sum((entry) => entry.requests), unpriced: sum((entry) => entry.unpriced) };
+  const [cost, input, output, cached] = ["cost", "input", "output", "cache_read"].map((name) =>
+    sum((entry) => entry.usage[name]),
+  );
+  return {
+    cost,
+    input,
+    output,
+    cached,
+    tokens: input + output,
+    requests: sum((entry) => entry.requests),
+    unpriced: sum((entry) => entry.unpriced),
+  };
 }
 
 /** Dearest first. */
@@ -38,7 +48,11 @@ function totalsBy(entries, name) {
 function report({ days, items }) {
   const [all, models, byDay] = [total(items), totalsBy(items, "model"), Map.groupBy(items, (entry) => entry.day)];
   const [measure, spelt] = all.cost ? ["cost", dollars] : ["tokens", count];
-  const colour = (model) => Math.min(models.findIndex((each) => each.key === model), COLOURS - 1);
+  const colour = (model) =>
+    Math.min(
+      models.findIndex((each) => each.key === model),
+      COLOURS - 1,
+    );
   const spending = days.map((day) => {
     const own = totalsBy(byDay.get(day) ?? [], "model").sort((a, b) => colour(a.key) - colour(b.key));
     return { day, parts: own.map((each) => ({ name: each.key, colour: colour(each.key), value: each[measure] })) };
@@ -47,11 +61,27 @@ function report({ days, items }) {
     const { input, cached } = total(byDay.get(day) ?? []);
     return { day, parts: input ? [{ name: "From the cache", colour: 0, value: cached / input }] : [] };
   });
-  const legend = h(".row.wrap.legend", models.slice(0, COLOURS).map(({ key }, n) => h("small.row", h(`i.colour-${n}`), n === COLOURS - 1 && models.length > COLOURS ? "Others" : key)));
-  const figures = { Spent: dollars(all.cost), Requests: count(all.requests), Tokens: count(all.tokens), "From the cache": percent(all.cached, all.input) };
+  const legend = h(
+    ".row.wrap.legend",
+    models
+      .slice(0, COLOURS)
+      .map(({ key }, n) =>
+        h("small.row", h(`i.colour-${n}`), n === COLOURS - 1 && models.length > COLOURS ? "Others" : key),
+      ),
+  );
+  const figures = {
+    Spent: dollars(all.cost),
+    Requests: count(all.requests),
+    Tokens: count(all.tokens),
+    "From the cache": percent(all.cached, all.input),
+  };
   return [
-    h(".figures", Object.entries(figures).map(([name, value]) => h(".panel", h("small", name), h("b", value)))),
-    all.unpriced > 0 && h("p.muted", `The cost leaves out ${count(all.unpriced)} requests to models with no known price.`),
+    h(
+      ".figures",
+      Object.entries(figures).map(([name, value]) => h(".panel", h("small", name), h("b", value))),
+    ),
+    all.unpriced > 0 &&
+      h("p.muted", `The cost leaves out ${count(all.unpriced)} requests to models with no known price.`),
     chart(all.cost ? "Spending by day" : "Tokens by day", spending, spelt, legend),
     chart("Input read from the cache", hits, (share) => percent(share, 1), null, 1),
     breakdown("By model", models, (key) => key),
@@ -72,18 +102,42 @@ function chart(title, columns, spelt, legend, top) {
   const bar = ({ day, parts }) => {
     const label = [date(day), ...parts.map((part) => `${part.name}: ${spelt(part.value)}`)].join("\n");
     const pieces = parts.map((part) => h(`i.colour-${part.colour}`, { "--height": `${(100 * part.value) / most}%` }));
-    return h(".bar", { title: label, role: parts.length ? "img" : null, "aria-label": parts.length ? label : null }, pieces);
+    return h(
+      ".bar",
+      { title: label, role: parts.length ? "img" : null, "aria-label": parts.length ? label : null },
+      pieces,
+    );
   };
   const dates = [0, columns.length >> 1, columns.length - 1].map((n) => h("small", date(columns[n].day)));
-  const scale = h(".scale", [most, most / 2, 0].map((value) => h("small", spelt(value))));
-  return h("figure.panel.stack", h("figcaption", h("h3", title)), h(".chart", scale, h(".bars", columns.map(bar)), h(".dates", dates)), legend);
+  const scale = h(
+    ".scale",
+    [most, most / 2, 0].map((value) => h("small", spelt(value))),
+  );
+  return h(
+    "figure.panel.stack",
+    h("figcaption", h("h3", title)),
+    h(".chart", scale, h(".bars", columns.map(bar)), h(".dates", dates)),
+    legend,
+  );
 }
 
 function breakdown(title, groups, name) {
-  const row = (each) => [name(each.key), count(each.requests), count(each.tokens), percent(each.cached, each.input), dollars(each.cost)];
-  return h("section.panel.stack.numbers", h("h3", title), table(["", "Requests", "Tokens", "Cached", "Cost"], groups.map(row)));
+  const row = (each) => [
+    name(each.key),
+    count(each.requests),
+    count(each.tokens),
+    percent(each.cached, each.input),
+    dollars(each.cost),
+  ];
+  return h(
+    "section.panel.stack.numbers",
+    h("h3", title),
+    table(["", "Requests", "Tokens", "Cached", "Cost"], groups.map(row)),
+  );
 }
 
 function sessionName(id) {
-  return id ? h("a", { href: path`#/session/${id}` }, live.sessions.find((each) => each.id === id)?.title || id) : "Deleted sessions";
+  return id
+    ? h("a", { href: path`#/session/${id}` }, live.sessions.find((each) => each.id === id)?.title || id)
+    : "Deleted sessions";
 }
