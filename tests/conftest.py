@@ -43,6 +43,7 @@ def home(tmp_path_factory, monkeypatch):
     """An empty LODGER_HOME, and none of the developer's keys."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("LODGER_HOME", str(folder))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
     return folder

@@ -43,11 +43,9 @@ def _agent_for(boards: Profile, approves: bool, task: Task) -> Agent:
     profile = Profile(task.profile or boards.name, Path(task.workspace or ""), boards.store)
     if not profile.model_name and (notice := download_notice()):
         raise profile.no_model(notice)
-    limits = profile.settings.board
     return profile.agent(
         profile.model(profile.model_name or "local"),
-        max_steps=limits.max_steps,
-        max_cost=limits.max_cost,
+        max_steps=profile.settings.board.max_steps,
         auto_approve=approves,
         is_unattended=True,
     )

@@ -97,7 +97,6 @@ class BoardSettings(Struct, frozen=True, forbid_unknown_fields=True):
     workers: Annotated[int, Meta(ge=0, le=64)] = 2
     max_failures: Annotated[int, Meta(ge=1, le=20)] = 3
     retry_delay: Annotated[float, Meta(ge=0, le=86_400)] = 30
-    max_cost: Annotated[float, Meta(gt=0, lt=1e9)] = 5
     max_steps: Annotated[int, Meta(ge=1)] = 200
 
 

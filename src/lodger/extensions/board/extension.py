@@ -70,9 +70,6 @@ class Board(Extension):
     async def get(self, id: str) -> Task:
         return await self._cards.get(id)
 
-    async def find(self, id: str) -> Task | None:
-        return await self._cards.find(id)
-
     async def task_of(self, session: str) -> Task | None:
         """The task that is worked on in this session."""
         return await self._cards.of_session(session)

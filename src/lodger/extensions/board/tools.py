@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from lodger.extensions.board.extension import Board
 
 VERDICT = "board.verdict"
-_MAX_DEPTH = 3
+_MAX_PARTS = 50  # of one task, with the parts of its parts
 Title = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"\S")]
 Words = Annotated[str, Meta(max_length=50_000)]
 
@@ -106,11 +106,12 @@ class BoardTools:
         """Split your task on the board into parts for other workers. You go on with their results."""
         if any(not 0 < each < number for number, part in enumerate(parts, 1) for each in part.after):
             raise ToolError("A part can come only after parts that are listed before it.")
-        task, depth = await self._board.task_of(context.session_id), 0
-        while task and task.parent:
-            task, depth = await self._board.find(task.parent), depth + 1
-        if depth >= _MAX_DEPTH:
-            raise ToolError(f"This task comes of {_MAX_DEPTH} splits already. Do it, or block it.")
+        wholes: dict[str, str] = {}
+        for each in await self._board.tasks():
+            wholes[each.id] = wholes.get(each.parent or "", each.parent or each.id)
+        task = await self._board.task_of(context.session_id)
+        if task and list(wholes.values()).count(wholes[task.id]) - 1 + len(parts) > _MAX_PARTS:
+            raise ToolError(f"That would make over {_MAX_PARTS} parts of one task. Do it, or block it.")
         return await self._decide(context, "split", parts=tuple(parts))
 
     async def _decide(

@@ -17,7 +17,10 @@ from lodger.web.refusals import forbidden, invalid, missing
 
 
 class Approval(Struct, frozen=True):
-    """`scope` says whose it is, and is empty for the owner's. `rules` is what an approval that lasts would allow."""
+    """`scope` says whose it is, and is empty for the owner's. `rules` is what an approval that lasts would allow.
+
+    Unless it `is_served`, the answer is for the program that asked. If that has ended, resume the session.
+    """
 
     id: str
     kind: Literal["approval", "question"]
