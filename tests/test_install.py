@@ -42,7 +42,7 @@ def test_an_installed_lodger_does_a_turn(packaged, home, tmp_path):
     pip = [sys.executable, "-m", "pip", "--python", installed / "bin/python"]
     subprocess.run([*pip, "install", "--ignore-installed", *OFFLINE, packaged(source)], check=True)
     shutil.rmtree(source)
-    assert (packages / "lodger/py.typed").exists()
+    assert (packages / "lodger/py.typed").exists() and (packages / "lodger/web/static/lib/api.js").exists()
 
     with ChatServer(calls(("bash", {"command": "echo $((6 * 7))"})), say("42.")) as server:
         lodger = Lodger(home, tmp_path, server)

@@ -32,7 +32,9 @@ class Workshop:
     def agent_for(self, task):
         self.begun.append(task.title)
         extensions = [self.board, Coding(task.workspace, Local()), *self.extensions]
-        return Agent(self.models.setdefault(task.title, ScriptedModel(then="Done.")), extensions=extensions, store=self.store)
+        return Agent(
+            self.models.setdefault(task.title, ScriptedModel(then="Done.")), extensions=extensions, store=self.store
+        )
 
     async def work(self):
         async with asyncio.timeout(60):
@@ -209,7 +211,9 @@ async def test_each_task_has_a_branch_that_builds_on_those_before_it(shop, repos
     last = (await shop.work())["c's $(title)"]
     assert git(repository, "show", f"{last.branch}:c") == "ab"
     assert git(repository, "log", "-1", "--format=%s", last.branch) == "c's $(title)"
-    assert [each.name for each in repository.iterdir()] == [".git"] and git(repository, "rev-list", "--count", "main") == "1"
+    assert [each.name for each in repository.iterdir()] == [".git"] and git(
+        repository, "rev-list", "--count", "main"
+    ) == "1"
 
 
 async def test_a_conflict_is_left_to_the_agent(shop, repository):

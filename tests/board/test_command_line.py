@@ -1,6 +1,7 @@
 """`lodger board`, `lodger worker` and `/board`, and the service's workers."""
 
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -109,3 +110,18 @@ def test_the_services_workers_die_with_it(lodger, served):
     served.stop()
     lodger.will(say("Done."))("worker", "--until-idle")  # it would wait for as long as another held the task
     assert task(lodger)["status"] == "done"
+
+
+def test_in_the_sandbox_a_task_builds_on_the_branch_before_it(lodger):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org", *arguments]
+        return subprocess.check_output(command, cwd=lodger.project, text=True)
+
+    git("init", "-q")
+    git("commit", "-q", "--allow-empty", "-m", "Begin")
+    lodger("board", "add", "First")
+    lodger("board", "add", "Second", "--after", "1")
+    for command in "echo one > a", "cp a b":
+        lodger.will(calls(("bash", {"command": command})), say("Done."))
+    lodger("worker", "--until-idle")
+    assert git("show", f"{task(lodger, '2')['branch']}:b") == "one\n" and git("status", "--short") == ""

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-
 from lodger import Input, ToolResult, TurnEnded
 from lodger.extensions import Board
 from lodger.stores import SQLiteStore
@@ -48,7 +47,9 @@ async def test_each_task_is_completed_once_and_in_order(tmp_path):
     await store.close()
     assert kills >= 10 and len(marks) == len(set(marks))
     for task in tasks:
-        of = {kind: [each for each in logs[task.id] if isinstance(each, kind)] for kind in (Input, ToolResult, TurnEnded)}
+        of = {
+            kind: [each for each in logs[task.id] if isinstance(each, kind)] for kind in (Input, ToolResult, TurnEnded)
+        }
         assert [len(each) for each in of.values()] == [1, 1, 1] and task.result == f"Finished {task.id}."
         assert task.id in marks or of[ToolResult][0].is_error  # the model was told that a kill had cut it off
         assert all(logs[earlier][-1].time <= logs[task.id][0].time for earlier in task.after)

@@ -1,10 +1,12 @@
 """What must hold for each route in the table, including those that are added later."""
 
+import re
+
 import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 from support.chat_server import calls, say
-from support.http_api import api_of, refusal
+from support.http_api import TOKEN, api_of, refusal
 
 from lodger.web.table import ROUTES
 
@@ -15,7 +17,13 @@ BODIES = {
     "add_job": {"schedule": "3h", "prompt": "Look."},
     "complete_chat": {"messages": [{"role": "user", "content": "Hello"}]},
     "create_response": {"input": "Hello"},
+    "run_command": {"line": "/usage"},
+    "add_task": {"title": "Look.", "status": "backlog"},
+    "comment_on_task": {"text": "Hello"},
+    "log_in": {"token": TOKEN},
 }
+# What these reach is of all who have the owner's role.
+OWNERS = ("/metrics", "/api/memory", "/api/skills", "/api/changes", "/api/tasks")
 
 
 async def belongings(lodger, client):
@@ -30,8 +38,17 @@ async def belongings(lodger, client):
     }
 
 
+def path_of(route, id):
+    name = "testing" if "skills" in route.path else "lodger"
+    return route.path.replace("{path:path}", "main.js").format(id=id, name=name, of="memory")
+
+
+async def with_a_task(api, ids):
+    return ids | {"/api/tasks/": (await api.owner.create("/api/tasks", **BODIES["add_task"]))["id"]}
+
+
 async def visit(client, route, id):
-    path = route.path.replace("{id}", id).replace("{name}", "lodger")
+    path = path_of(route, id)
     query = {"q": PRIVATE} if path == "/api/search" else {}
     return await client.request(route.method, path, params=query, json=BODIES.get(route.handler.__name__))
 
@@ -44,16 +61,17 @@ async def test_nobody_reaches_anothers_data(lodger, holder, visitor):
         ids = await belongings(lodger, holding)
         before = [await holding.items(path.rstrip("/")) for path in ids]
         for route in ROUTES:
-            if visitor == "owner" and route.path.startswith("/api/approvals"):
+            if visitor == "owner" and route.path.startswith(("/api/approvals", "/api/usage", *OWNERS)):
                 continue
-            if "{id}" in route.path:
+            if route.path.startswith(OWNERS):
+                assert refusal(await visit(visiting, route, "1")) == (403, "forbidden"), route.path
+            elif "{id}" in route.path:
                 real = await visit(visiting, route, ids[route.path.partition("{")[0]])
                 assert refusal(real) == (404, "not_found"), route.path
                 assert real.text == (await visit(visiting, route, "0123456789ab")).text
             else:
-                assert "{" not in route.path or route.path in ("/hooks/{name}", "/v1/models/{name}")
                 answer = await visit(visiting, route, "")
-                assert answer.is_success or route.path in ("/hooks/{name}", "/metrics"), answer.text
+                assert answer.is_success or route.path == "/hooks/{name}", answer.text
                 assert not any(each in answer.text for each in (PRIVATE, *ids.values())), route.path
         assert (await visiting.get("/metrics")).status_code == (200 if visitor == "owner" else 403)
         assert [await holding.items(path.rstrip("/")) for path in ids] == before
@@ -63,9 +81,9 @@ async def test_nobody_reaches_anothers_data(lodger, holder, visitor):
 async def test_bad_input_is_refused_with_its_cause(lodger):
     bodies = b"{", b"[]", b"\xff", b"[" * 100_000, b'{"text": 1e999, "input": 7, "messages": [1]}', b"1" * 5_000
     async with api_of(lodger.asking()) as api:
-        ids = await belongings(lodger, api.owner)
+        ids = await with_a_task(api, await belongings(lodger, api.owner))
         for route in ROUTES:
-            path = route.path.replace("{id}", ids.get(route.path.partition("{")[0], ""))
+            path = path_of(route, ids.get(route.path.partition("{")[0], ""))
             tries = [{"content": body} for body in bodies] if route.types.get("body") not in (None, bytes) else []
             if "query" in route.types:
                 tries += [{"params": {name: "9" * 30}} for name in ("after", "limit", "offset")]
@@ -86,10 +104,10 @@ async def test_the_description_is_valid_and_true(lodger):
     async with api_of(lodger) as api:
         description = await api.owner.read("/api/openapi.json")
         validate(description)
-        ids = await belongings(lodger, api.owner)
-        routes = [route for route in ROUTES if not route.path.startswith("/v1/") and "stream" not in route.path]
+        ids = await with_a_task(api, await belongings(lodger, api.owner))
+        routes = [route for route in ROUTES if not re.search("^/$|^/v1/|^/static/|stream", route.path)]
         for route in sorted(routes, key=lambda route: route.method == "DELETE"):
-            answer = await visit(api.owner, route, ids.get(route.path.partition("{")[0], ""))
+            answer = await visit(api.owner, route, ids.get(route.path.partition("{")[0], "0"))
             responses = description["paths"][route.path][route.method.lower()]["responses"]
             content = responses[str(answer.status_code) if answer.is_success else "default"].get("content", {})
             assert bool(content) == bool(answer.content), route.path

@@ -19,12 +19,14 @@ from lodger.web.guard import MAX_FAILED_LOGINS, MAX_LARGE_BODIES, MAX_STREAMS
 from lodger.web.server import serving
 from lodger.web.table import ROUTES
 
+OPEN = {"/health", "/hooks/{name}", "/", "/static/{path:path}"}
 
-async def test_every_route_but_two_needs_a_token(lodger):
+
+async def test_every_route_that_holds_anything_needs_a_token(lodger):
     async with api_of(lodger) as api:
         stranger = api.client()
         answers = {route.path: await stranger.request(route.method, route.path) for route in ROUTES}
-        assert {path for path, each in answers.items() if each.status_code != 401} == {"/health", "/hooks/{name}"}
+        assert {path for path, each in answers.items() if each.status_code != 401} == OPEN
         assert answers["/v1/models"].json()["error"]["type"] == "authentication_error"
         assert answers["/health"].json() == {"status": "ok"}
         assert (await stranger.head("/health")).status_code == 200

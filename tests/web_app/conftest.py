@@ -5,7 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 class App:

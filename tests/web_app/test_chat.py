@@ -33,6 +33,8 @@ def test_a_reply_streams_and_can_be_stopped(lodger, app):
     app.open()
     app.write("Tell a tale.")
     app.shows("Once upon")
+    app.page.reload()
+    app.shows("Once upon")
     app.click("Stop")
     app.shows("Stopped")
     expect(app.main.get_by_text("Once upon")).to_have_count(1)
@@ -59,7 +61,9 @@ def test_uploads_reach_the_folder_and_the_model(lodger, app):
     page = app.open()
     page.get_by_label("Folder").fill(str(lodger.project))
     files = [("dot.png", "image/png", base64.b64decode(PNG)), ("../notes.csv", "text/csv", b"a,b")]
-    page.locator("[type=file]").set_input_files([dict(zip(("name", "mimeType", "buffer"), each, strict=True)) for each in files])
+    page.locator("[type=file]").set_input_files(
+        [dict(zip(("name", "mimeType", "buffer"), each, strict=True)) for each in files]
+    )
     app.write("Look.")
     app.shows("Seen.")
     expect(app.main.get_by_alt_text("A picture")).to_have_js_property("naturalWidth", 1)

@@ -9,7 +9,9 @@ MARKUP = '<img src=x onerror="window.hit=1"><script>window.hit=1</script>'
 
 def test_what_anyone_wrote_stays_text_in_every_place(lodger, app):
     memory = {"name": "memory", "arguments": {"action": "add", "target": "user", "text": MARKUP}}
-    lodger.asking().will(calls(("use_tool", memory), text=MARKUP), calls(("bash", {"command": f"echo '{MARKUP}\u202e'"})))
+    lodger.asking().will(
+        calls(("use_tool", memory), text=MARKUP), calls(("bash", {"command": f"echo '{MARKUP}\u202e'"}))
+    )
     lodger("-p", MARKUP, status=3)
     lodger("board", "add", MARKUP, "--backlog")
     lodger("cron", "add", "2h", MARKUP)
@@ -24,7 +26,8 @@ def test_what_anyone_wrote_stays_text_in_every_place(lodger, app):
 
 def test_markdown_is_drawn_but_loads_nothing_and_links_only_to_pages(lodger, app):
     picture = f"{lodger.server.url}/pixel.png"
-    text = f"# Plan\n\n1. *one*\n   - `two`\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n![leak]({picture}) [run](javascript:hit=1)"
+    text = "# Plan\n\n1. *one*\n   - `two`\n\n| a | b |\n|---|--:|\n| 1 | 2 |\n\n"
+    text += f"![leak]({picture}) [run](javascript:hit=1)"
     lodger.will(say(text), say("[" * 30_000 + "*a _b " * 10_000 + "\n" + "> " * 5_000 + "\n\nSurvived."))
     app.open()
     app.write("Hello.")
@@ -40,7 +43,10 @@ def test_the_browser_itself_refuses_markup_and_other_hosts(lodger, app):
     page = app.open()
     with pytest.raises(Error, match="TrustedHTML"):
         page.evaluate("document.body.innerHTML = '<b>'")
-    refused = "url => new Promise(tell => { onsecuritypolicyviolation = event => event.blockedURI == url && tell(event.effectiveDirective); new Image().src = url })"
+    refused = """url => new Promise(tell => {
+        onsecuritypolicyviolation = event => event.blockedURI == url && tell(event.effectiveDirective);
+        new Image().src = url;
+    })"""
     assert page.evaluate(refused, f"{lodger.server.url}/pixel.png") == "img-src"
     app.faults.clear()
     app.requests.clear()
@@ -56,7 +62,7 @@ def test_a_link_signs_in_once_and_a_token_signs_in_too(lodger, app):
     expect(second.get_by_label("Token")).to_be_visible()
     second.goto(link)
     expect(second.get_by_text("That link has been used")).to_be_visible()
-    second.get_by_label("Token").fill(lodger("pairing", "token").stdout.strip())
+    second.get_by_label("Token").fill(lodger("pairing", "token", "phone").stdout.strip())
     second.keyboard.press("Enter")
     expect(second.get_by_role("link", name="Inbox")).to_be_visible()
     expect(second.get_by_role("link", name="Board")).to_have_count(0)

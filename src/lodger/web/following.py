@@ -36,11 +36,13 @@ class Following:
             held.callback(ending.cancel)
 
     async def start(self) -> Self:
-        """Takes in the past. Deltas that came meanwhile are dropped, as they may belong to a reply in it."""
+        """Takes in the past, and the reply under way. Deltas that came meanwhile may belong to either, so they go."""
         await self._catch_up()
         while not self._live.empty():
             if isinstance(news := self._live.get_nowait(), Logged | Rested):
                 await self._take_in(news)
+        if draft := self._caller.service.workers.audience.draft(self._session, self.cursor):
+            await self._take_in(TextDelta(draft))
         return self
 
     def __aiter__(self) -> Self:

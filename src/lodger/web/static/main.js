@@ -46,7 +46,6 @@ async function boot() {
 function route(frame) {
   let leaving = new AbortController();
   const show = () => {
-    if (location.hash.startsWith("#code=")) return location.reload();
     leaving.abort();
     leaving = new AbortController();
     const [name = "", ...rest] = location.hash.split("/").slice(1).map(decoded);
@@ -75,5 +74,6 @@ addEventListener("unhandledrejection", (event) => {
   if (event.reason?.name === "ApiError") event.preventDefault();
   toast(event.reason?.message ?? "That failed.", "bad");
 });
+addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
 keepFilesForOffline();
 boot();
