@@ -91,8 +91,10 @@ class Patch:
             answer_within=0,  # whatever the model would have to ask for is refused
         ) as agent:
             session = agent.session(name, folder=str(worktree.folder))
-            if not await session.events():
+            if (await session.state()).saved.get("patch.tests") != self.tests:
                 await goals.begin(session, check=f"{EXPORT} && (\n{self.tests}\n)")
+                async with session.hold() as context:
+                    await context.save("patch.tests", self.tests)
             report = Input.of(f"Issue #{issue.number}: {issue.title}\n\n{issue.text}", outside=True)
             await session.steer(report, key="issue")
             if (result := await session.resume()).status != "done":

@@ -216,10 +216,49 @@ async def test_each_task_has_a_branch_that_builds_on_those_before_it(shop, repos
     ) == "1"
 
 
-async def test_a_conflict_is_left_to_the_agent(shop, repository):
+async def test_a_conflict_is_left_to_the_agent_and_must_be_resolved(shop, repository):
     ids = [await shop.add(name, call("write", path="same", content=name), repository=repository) for name in "ab"]
-    await shop.add("c", repository=repository, after=ids)
-    assert f"merge them first: {(await shop.work())['b'].branch}" in shop.heard("c")
+    branch = (await shop.work())["b"].branch
+    merge = call("bash", command=f"git -c user.name=A -c user.email=a@example.org merge {branch}")
+    steps = "I ignore it.", merge, "I leave it.", call("bash", command="echo ab > same"), "Resolved."
+    await shop.add("c", *steps, repository=repository, after=ids)
+    last = (await shop.work())["c"]
+    assert all(each in shop.heard("c") for each in (f"first: {branch}", "not been merged", "same still has a conflict"))
+    assert (last.result, git(repository, "show", f"{last.branch}:same")) == ("Resolved.", "ab")
+
+
+async def test_work_reaches_the_next_task_however_it_was_done(shop, repository):
+    (below := repository / "src").mkdir()
+    fatal = [ModelError("fatal", "No.")] * 3
+    await shop.add("a", call("bash", command="git checkout -qb mine; touch a"), repository=below)
+    await shop.add("b", call("bash", command="touch b"), *fatal, repository=repository)
+    await shop.add("c", repository=repository, after=["1", "2"])
+    await shop.work()
+    await shop.board.move("2", "done")
+    assert git(repository, "ls-tree", "-r", "--name-only", (await shop.work())["c"].branch).split() == ["b", "src/a"]
+
+
+async def test_a_worktree_that_was_removed_is_made_again_from_its_branch(shop, repository):
+    await shop.add("a", call("bash", command="touch a"), repository=repository, review=True)
+    folder = (await shop.work())["a"].workspace
+    git(repository, "worktree", "remove", folder)
+    await shop.board.move("1", "todo")
+    assert (await shop.work())["a"].status == "review" and Path(folder, "a").exists()
+
+
+async def test_what_changes_during_the_last_reply_is_not_passed_over(shop):
+    async def edit(_):
+        await shop.board.edit("1", details="In blue.", review=True)
+        return "Painted red."
+
+    async def add_need(_):
+        await shop.board.edit("1", after=[await shop.add("primer")])
+        return "Painted blue."
+
+    await shop.add("paint", edit, add_need, "Primed and painted.")
+    task = (await shop.work())["paint"]
+    assert shop.begun == ["paint", "paint", "primer", "paint"] and shop.heard("paint").count("now reads") == 1
+    assert (task.status, task.result) == ("review", "Primed and painted.")
 
 
 async def test_a_missing_repository_blocks_only_its_task(shop, tmp_path):

@@ -125,3 +125,4 @@ def test_in_the_sandbox_a_task_builds_on_the_branch_before_it(lodger):
         lodger.will(calls(("bash", {"command": command})), say("Done."))
     lodger("worker", "--until-idle")
     assert git("show", f"{task(lodger, '2')['branch']}:b") == "one\n" and git("status", "--short") == ""
+    assert "no session to continue" in lodger.will(say("Hi."))("-c", "-p", "Hello").stderr

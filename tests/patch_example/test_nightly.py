@@ -169,6 +169,12 @@ async def test_tests_that_never_pass_get_five_rounds_a_night(github, patch_with,
     assert await night(patch_with()) and len(github.pulls) == 1
 
 
+async def test_a_corrected_test_command_counts_from_the_next_run(github, patch_with):
+    (misspelt := patch_with()).tests = "pytset"
+    assert not await night(misspelt)
+    assert await night(patch_with()) and github.branches == [BRANCH]
+
+
 async def test_a_fix_that_leans_on_an_ignored_file_fails(github, patch_with):
     steps = [FIX, call("write", path="a.local", content="")]
     assert not await night(patch_with(steps, then="Done.", tests="test -f a.local")) and not github.branches

@@ -39,8 +39,8 @@ class Worktree(Struct, frozen=True):
         )
 
 
-def add_worktree(origin: Path, prefix: str = "") -> Worktree:
-    """On a new branch, from the commit that `origin` has checked out."""
+def add_worktree(origin: Path, name: str = "") -> Worktree:
+    """On a new branch, from the commit that `origin` has checked out. What there is of one with this name is used."""
     try:
         below = _git(origin, "rev-parse", "--show-prefix")
     except LodgerError as error:
@@ -49,9 +49,12 @@ def add_worktree(origin: Path, prefix: str = "") -> Worktree:
         _git(origin, "rev-parse", "--verify", "HEAD")
     except LodgerError:
         raise UsageError("A worktree starts from a commit, and this repository has none. Commit first.") from None
-    root = _home_for(origin) / f"{prefix}{os.urandom(3).hex()}"
+    root = _home_for(origin) / (name or os.urandom(3).hex())
     worktree = Worktree(root, root / below)
-    _git(origin, "worktree", "add", "--quiet", "-b", worktree.branch, str(root), "HEAD")
+    if not _git(origin, "branch", "--list", worktree.branch):
+        _git(origin, "branch", "--no-track", worktree.branch, "HEAD")
+    if not (root / ".git").exists():
+        _git(origin, "worktree", "add", "--quiet", "--force", str(root), worktree.branch)
     worktree.folder.mkdir(parents=True, exist_ok=True)  # nothing in it may have been committed
     return worktree
 
@@ -71,13 +74,14 @@ def worktree_of(session: SessionInfo) -> Worktree | None:
 
 
 async def latest_session(log: Log, origin: Path) -> SessionInfo | None:
-    """Of this folder, or of a worktree that was made from it and is still there."""
+    """Of this folder, or of a worktree that was made from it and is still there, other than a task's."""
     home = _home_for(origin)
     if not home.exists():
         return next(iter(await log.sessions(folder=mend(str(origin)), limit=1)), None)
     for session in await log.sessions():
         folder = Path(session.folder or "")
-        if session.folder == mend(str(origin)) or (folder.is_relative_to(home) and folder.exists()):
+        is_in_worktree = folder.is_relative_to(home) and folder.exists() and not session.id.startswith("task-")
+        if session.folder == mend(str(origin)) or is_in_worktree:
             return session
     return None
 

@@ -102,7 +102,7 @@ class Cards:
             if (count := len(await self.comments(task.id))) >= _MAX_COMMENTS:
                 raise UsageError(f"Task {task.id} has {_MAX_COMMENTS} comments, which is the limit.")
             task = await self._put(replace(task, comments=count + 1, is_outside=task.is_outside or is_outside))
-            await self._records.put(_COMMENTS, f"{task.id}/{count:04}", Comment(author, text, time.time(), task.round))
+            await self._records.put(_COMMENTS, f"{task.id}/{count:04}", Comment(author, text, time.time()))
             return task
 
     async def claim(self, id: str) -> Lock | None:

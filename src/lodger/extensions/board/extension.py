@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lodger.core.errors import UsageError
+from lodger.core.text import clip
 from lodger.extensions.board.tools import BoardTools
 from lodger.runtime.commands import Command, Invocation, Outcome
 from lodger.runtime.extension import Extension
@@ -76,11 +77,16 @@ class Board(Extension):
 
     async def edit(self, id: str, **changes: Any) -> Task:
         """Takes title, details, priority, after, profile and review. A cycle is refused."""
+        from lodger.extensions.board.task import MAX_TEXT
+
         if unknown := changes.keys() - set(_EDITABLE):
             raise UsageError(f"A task's {min(unknown)} can't be edited. These can: {', '.join(_EDITABLE)}.")
         tidy: dict[str, Callable[[Any], Any]] = {"after": _ids, "title": _one_line}
         changes = {name: tidy[name](value) if name in tidy else value for name, value in changes.items()}
-        return await self._cards.change(id, lambda _: changes)
+        before, task = await self.get(id), await self._cards.change(id, lambda _: changes)
+        if task.status == "running" and (task.title, task.details) != (before.title, before.details):
+            await self.comment(id, clip(f"The task now reads: {task.title}\n\n{task.details}", MAX_TEXT - 100))
+        return task
 
     async def move(self, id: str, column: Column) -> Task:
         """It stops work that is under way. In `todo`, a task that has been worked on goes on in the same session."""
@@ -95,11 +101,9 @@ class Board(Extension):
 
     async def comment(self, id: str, text: str, author: str = "user", *, is_outside: bool = False) -> None:
         """The task's agent reads it at its next step."""
-        from lodger.extensions.board.steering import pass_on
+        from lodger.extensions.board.steering import pass_on_comments
 
-        task = await self._cards.comment(id, author, text, is_outside)
-        if author != task.session:
-            await pass_on(self._store, task, text)
+        await pass_on_comments(self._store, await self._cards.comment(id, author, text, is_outside))
 
     async def comments(self, id: str) -> list[Comment]:
         return await self._cards.comments((await self.get(id)).id)

@@ -1,6 +1,7 @@
 """Reaching a task's session from any process, through its inbox."""
 
 from lodger.core.events import Answered, Cancel, Input, Letter
+from lodger.extensions.board.cards import Cards
 from lodger.extensions.board.task import Task
 from lodger.runtime.answers import relay_answer, unanswered
 from lodger.runtime.journal import new_id
@@ -16,8 +17,11 @@ async def stop(store: Store, task: Task) -> None:
         await store.log.post(info.id, Letter(new_id(), Cancel()))
 
 
-async def pass_on(store: Store, task: Task, comment: str) -> None:
-    """One that is not at work gets its comments with its next prompt."""
-    if task.status == "running" and await store.log.info(task.session):
-        said = Input.of(f"[A comment on your task:]\n{comment}", delivery="quiet", outside=task.is_outside)
-        await store.log.post(task.session, Letter(new_id(), said))
+async def pass_on_comments(store: Store, task: Task) -> None:
+    """Each once, however often this is called. A session that has not begun gets them from its worker."""
+    if await store.log.info(task.session):
+        for number, comment in enumerate(await Cards(store).comments(task.id)):
+            if comment.author != task.session:
+                text = f"[A comment on task {task.id}, by {comment.author}:]\n{comment.text}"
+                said = Input.of(text, delivery="quiet", author=comment.author, outside=task.is_outside)
+                await store.log.post(task.session, Letter(f"comment/{number}", said))

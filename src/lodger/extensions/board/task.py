@@ -68,7 +68,6 @@ class Comment(Struct, frozen=True):
     author: str
     text: str
     time: float
-    round: int = 0  # of the task, when it was made
 
 
 def plain_id(id: object) -> str:

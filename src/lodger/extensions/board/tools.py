@@ -54,7 +54,6 @@ class BoardTools:
         after: Annotated[tuple[str, ...], "The ids of tasks that must be done first"] = (),
         priority: int = 0,
         review: Annotated[bool, "A person checks the result"] = False,
-        profile: str | None = None,
     ) -> str:
         """Put a task on the work board, for an agent to do in the background, in a workspace of its own."""
         from lodger.extensions.board.workspaces import repository_at
@@ -68,7 +67,6 @@ class BoardTools:
             after=after,
             priority=priority,
             review=review,
-            profile=profile,
             repository=repository_at((await context.info()).folder),
             key=f"{context.session_id}/{context.call_id}",
             is_outside=context.has_read_outside,

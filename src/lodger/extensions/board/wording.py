@@ -52,17 +52,15 @@ def in_full(task: Task, comments: Sequence[Comment]) -> str:
     )
 
 
-def prompt_for(task: Task, earlier: Sequence[Task], comments: Sequence[Comment], is_first: bool, about_git: str) -> str:
+def prompt_for(task: Task, earlier: Sequence[Task], is_first: bool, about_git: str) -> str:
     """`earlier` are the tasks that it waited for."""
     sections = [f"Task {task.id} of the work board: {task.title}", task.details]
     if is_first:
         sections.append(_RULES.format(git=", on a branch where your changes are committed for you" * bool(task.branch)))
     else:
-        sections.insert(0, f"Go on with your task. {task.note}".strip())
+        sections.insert(0, f"Go on with your task, and end with its whole result. {task.note}".strip())
     for each in earlier:
         place = f"on the branch {each.branch}" if each.branch else f"in {each.workspace}" if each.workspace else ""
         result = clip(each.result, _RESULTS_CHARACTERS // len(earlier))
         sections.append(f"Task {each.id} ({each.title}) is done{f', {place}' * bool(place)}. Its result:\n{result}")
-    news = [each for each in comments if each.author != task.session and (is_first or each.round >= task.round - 1)]
-    sections += [f"A comment by {each.author}:\n{each.text}" for each in news]
     return "\n\n".join(filter(None, [*sections, about_git]))

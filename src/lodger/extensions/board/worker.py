@@ -7,20 +7,22 @@ turn of its session, under a key. So whoever takes it over goes on with that tur
 import asyncio
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import msgspec
 from msgspec import Struct
 
-from lodger.core.errors import describe
+from lodger.core.errors import LodgerError, describe
 from lodger.core.events import Asked, Input
 from lodger.core.text import clip
 from lodger.extensions.board.cards import Cards, NoSuchTask
 from lodger.extensions.board.outlook import Outlook
-from lodger.extensions.board.task import MAX_TEXT, Task
+from lodger.extensions.board.steering import pass_on_comments
+from lodger.extensions.board.task import MAX_AFTER, MAX_TEXT, Task
 from lodger.extensions.board.tools import VERDICT, Verdict
 from lodger.extensions.board.wording import prompt_for
-from lodger.extensions.board.workspaces import commit, make_workspace, merge_into
+from lodger.extensions.board.workspaces import check_merged, commit, make_workspace, merge_into
 from lodger.runtime.result import Result
 from lodger.runtime.session import Session
 from lodger.runtime.threads import in_thread
@@ -87,7 +89,7 @@ class Worker:
 
     async def _begin(self, seen: Task) -> Task | None:
         """None if the board has changed since it was seen."""
-        earlier = {id: task for id in seen.after if (task := await self._cards.find(id))}
+        earlier = {task.id: task for task in await self._found(*seen.after)}
 
         def started(now: Task) -> Changes:
             if now != seen or (now.status == "todo" and now.awaited(earlier)):
@@ -111,7 +113,7 @@ class Worker:
         return changes
 
     async def _placed(self, task: Task) -> Task:
-        if task.workspace:
+        if task.workspace and Path(task.workspace).is_dir():
             return task
         place = await in_thread(lambda: make_workspace(task))
         return await self._cards.change(task.id, lambda _: place)
@@ -131,34 +133,50 @@ class Worker:
     async def _prompt(self, session: Session, task: Task) -> Input:
         await session.rename(task.title)
         state, about_git = await session.state(), ""
-        earlier = [each for id in task.after if (each := await self._cards.find(id))]
+        earlier = await self._found(*task.after)
         if task.branch and f"round/{task.round}" not in state.turn.keys:
-            parent = await self._cards.find(task.parent) if task.parent else None
-            about_git = await merge_into(session, task, [*filter(None, [parent]), *earlier])
-        text = prompt_for(task, earlier, await self._cards.comments(task.id), not state.messages, about_git)
+            about_git = await merge_into(session, task, [*await self._found(task.parent), *earlier])
+        await pass_on_comments(self._store, task)
+        text = prompt_for(task, earlier, not state.messages, about_git)
         return Input.of(text, author="board", outside=any(each.is_outside for each in (task, *earlier)))
 
     async def _outcome(self, session: Session, task: Task, result: Result[str]) -> Changes:
-        if result.status == "failed":
-            return self._failed(task, result.reason or "")
         if result.pending:
             for asked in result.pending:
                 await self._tell(News(task.id, task.round, asked))
             return {"is_waiting": True, "note": f"It waits for you: {result.pending[0].reason}"}
+        trouble = await commit(session, task)  # however it ended, since a person may yet move it to done
+        if result.status == "failed":
+            return self._failed(task, result.reason or "")
         if result.status != "done":
             return {"status": "blocked", "note": result.reason or "It was stopped."}
-        await commit(session, task)
         state = await session.state()
         verdict = msgspec.convert(state.saved.get(VERDICT), Verdict | None)
         verdict = verdict if verdict and verdict.round == task.round else Verdict(task.round, "complete", result.text)
+        task = await self._cards.get(task.id)  # it may have been edited meanwhile
         is_outside = task.is_outside or state.has_read_outside
-        return {"failures": 0, "note": "", "is_outside": is_outside} | await self._decided(task, verdict, is_outside)
-
-    async def _decided(self, task: Task, verdict: Verdict, is_outside: bool) -> Changes:
         if verdict.kind == "block":
-            return {"status": "blocked", "note": verdict.text}
-        if verdict.kind == "complete":
-            return {"status": "review" if task.review else "done", "result": clip(verdict.text, MAX_TEXT)}
+            changes = {"status": "blocked", "note": verdict.text}
+        elif trouble:
+            raise LodgerError(trouble)
+        elif verdict.kind == "split":
+            changes = await self._split(task, verdict, is_outside)
+        else:
+            changes = await self._completed(session, task) | {"result": clip(verdict.text, MAX_TEXT)}
+        return {"failures": 0, "note": "", "is_outside": is_outside} | changes
+
+    async def _completed(self, session: Session, task: Task) -> Changes:
+        """Unless something came up that its agent has not seen."""
+        await pass_on_comments(self._store, task)
+        if await session.queued() or isinstance((await session.state()).messages[-1], Input):
+            return {"status": "todo", "note": "There are new comments."}
+        earlier = await self._found(*task.after)
+        if any(each.status != "done" for each in earlier):
+            return {"status": "todo"}
+        await check_merged(session, task, earlier)
+        return {"status": "review" if task.review else "done"}
+
+    async def _split(self, task: Task, verdict: Verdict, is_outside: bool) -> Changes:
         ids: list[str] = []
         inherited = {name: getattr(task, name) for name in ("priority", "profile", "repository")}
         for number, part in enumerate(verdict.parts):
@@ -172,7 +190,10 @@ class Worker:
                 **inherited,
             )
             ids.append(made.id)
-        return {"status": "todo", "after": tuple(ids)}
+        return {"status": "todo", "after": tuple(dict.fromkeys([*task.after, *ids]))[-MAX_AFTER:]}
+
+    async def _found(self, *ids: str | None) -> list[Task]:
+        return [task for id in ids if id and (task := await self._cards.find(id))]
 
     def _failed(self, task: Task, why: str) -> Changes:
         failures, why = task.failures + 1, clip(why, 2_000)
