@@ -38,6 +38,7 @@ async def test_a_tasks_session_is_the_workers_until_it_is_done(lodger):
     async with api_of(lodger) as api:
         session = f"/api/sessions/{(await api.owner.read('/api/tasks/1'))['session']}"
         assert refusal(await api.owner.post(f"{session}/messages", json={"text": "Hello"})) == (409, "conflict")
+        assert refusal(await api.owner.post(f"{session}/commands", json={"line": "/retry"})) == (409, "conflict")
         await api.owner.create("/api/tasks/1", status="done")
         assert (await api.owner.say(session, "Thanks."))["output"] == "Gladly."
 

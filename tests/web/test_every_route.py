@@ -78,6 +78,17 @@ async def test_nobody_reaches_anothers_data(lodger, holder, visitor):
     assert PRIVATE not in str(lodger.server.requests[1:])
 
 
+async def test_no_command_shows_a_member_anothers_data(lodger):
+    lodger.asking().server.then = say("Hello.")
+    async with api_of(lodger) as api:
+        theirs, member = (await belongings(lodger, api.owner))["/api/sessions/"], await api.person()
+        await member.say(session := await member.session(), "Hello")
+        for command in await member.items(f"{session}/commands"):
+            for text in "", theirs[:6], PRIVATE[:4]:
+                answer = await member.post(f"{session}/commands", json={"line": f"/{command['id']} {text}"})
+                assert answer.status_code < 500 and theirs not in answer.text and PRIVATE not in answer.text, command
+
+
 async def test_bad_input_is_refused_with_its_cause(lodger):
     bodies = b"{", b"[]", b"\xff", b"[" * 100_000, b'{"text": 1e999, "input": 7, "messages": [1]}', b"1" * 5_000
     async with api_of(lodger.asking()) as api:

@@ -177,3 +177,38 @@ def test_commands_renaming_and_deleting(lodger, app):
     app.click("Delete")
     app.click("Delete")
     until(lambda: not lodger.json("sessions", "list"))
+
+
+def test_a_double_click_approves_only_the_call_that_was_read(lodger, app):
+    for name in "ab":
+        lodger.will(calls(("write", {"path": name, "content": ""})))
+    lodger.asking()
+    for _ in range(2):
+        lodger("-p", "Write.", status=3)
+    page = app.open("inbox")
+    expect(page.get_by_role("button", name="Approve")).to_have_count(2)
+    page.evaluate("""() => {
+        const approve = () => document.querySelector(".approval .primary").click();
+        new MutationObserver(approve).observe(document.querySelector(".approval").parentNode, { childList: true });
+        approve();
+    }""")
+    app.shows("Recorded")
+    assert len(lodger.json("approvals", "list")) == 1
+
+
+def test_a_message_whose_answer_was_lost_counts_once_after_a_reload(lodger, app):
+    lodger.will(say("Once."))
+    page = app.open(service_workers="block")
+    page.route("**/messages", lambda route: (route.fetch(), route.abort()), times=1)
+    box = page.get_by_role("textbox", name="Message")
+    box.fill("/tmp is full")
+    box.press("Enter")
+    app.shows("no command /tmp")
+    expect(box).to_have_value("/tmp is full")
+    box.fill("Pay it.")
+    box.press("Enter")
+    app.shows("out of reach")
+    page.reload()
+    box.press("Enter")
+    expect(app.main.locator(".bubble, .reply")).to_have_text(["Pay it.", "Once."])
+    assert len(lodger.json("sessions", "list")) == 1

@@ -42,13 +42,19 @@ def test_a_held_memory_is_accepted_in_the_inbox(lodger, app):
 
 
 def test_a_card_moves_by_dragging_and_by_keys_and_a_worker_takes_it(lodger, app):
-    lodger.will(say("It is painted."))("board", "add", "Paint", "--backlog", "--review")
+    lodger.will(say("It is painted."), say("It is blue."))("board", "add", "Paint", "--backlog", "--review")
     page = app.open("board")
     lane(app, "Backlog").get_by_role("button").drag_to(lane(app, "Blocked"))
     lane(app, "Blocked").get_by_role("button").press("Shift+ArrowLeft")
     lane(app, "Review").get_by_role("button").press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("It is painted.")
-    app.click("Accept")
+    page.get_by_role("textbox", name="Comment").fill("In blue.")
+    app.click("Send back")
+    expect(page.get_by_role("dialog")).to_contain_text("It is blue.")
+    assert "In blue." in str(lodger.said)
+    app.click("Move")
+    page.get_by_label("Column").select_option("Done")
+    app.click("Move")
     until(lambda: lodger.json("board", "show", "1")["status"] == "done")
 
 

@@ -12,12 +12,12 @@ from lodger.runtime.session import Session
 from lodger.stores import SessionInfo
 
 
-async def find_session(profile: Profile, typed: str, *, loosely: bool = True) -> SessionInfo:
+async def find_session(profile: Profile, typed: str, *, loosely: bool = True, scope: str | None = None) -> SessionInfo:
     """By its id, the start of its id, its title or, `loosely`, a part of its title."""
     typed = mend(typed).strip()
-    if info := await profile.store.log.info(typed):
+    if (info := await profile.store.log.info(typed)) and scope in (None, info.scope):
         return info
-    sessions, title = await profile.store.log.sessions() if typed else [], typed.casefold()
+    sessions, title = await profile.store.log.sessions(scope=scope) if typed else [], typed.casefold()
     found = (
         [each for each in sessions if each.id.startswith(typed)]
         or [each for each in sessions if each.title.casefold() == title]

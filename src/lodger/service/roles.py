@@ -12,7 +12,8 @@ _LOOKING = ("read", "ls", "glob", "grep")
 _WORKING = (*_LOOKING, "write", "edit", "delete", "bash", "jobs", "task", "send_file")
 _KEEPING = ("memory", "pages", "recall", "schedule")
 _GUESTS = {"help", "start", "new", "stop", "retry", "approve", "deny", "answer", "whoami", "usage", "context", "voice"}
-_MEMBERS = _GUESTS | {"resume", "name", "compact", "memory", "search", "skill", "jobs", "tasks", "tree", "fork", "undo"}
+_MEMBERS = _GUESTS | {"resume", "name", "compact", "memory", "search", "skill", "jobs", "tasks", "tree", "fork"}
+_MEMBERS |= {"undo", "redo"}
 _OF_TERMINALS = {"copy", "export", "quit", "reload", "trust"}
 RANKS: tuple[RoleName, ...] = ("webhook", "guest", "member", "owner")
 

@@ -34,14 +34,14 @@ async def seat_in(caller: Caller, id: str) -> Seat:
     """The caller's, with the model that was chosen for the session."""
     if (await caller.session(id)).parent:
         raise Refusal(409, "conflict", "This is a subagent's session. Write to its parent.")
+    if (task := await caller.config.profile.board().task_of(id)) and task.status != "done":
+        raise Refusal(409, "conflict", f"The board's workers have this session. Comment on task {task.id}, or move it.")
     before = await seat_of(caller.store, id)
     return replace(caller.seat, model=before.model, thinking=before.thinking) if before else caller.seat
 
 
 async def send(caller: Caller, id: str, said: Input | None, key: str) -> None:
     """None resumes. The session's replies no longer go to any chat that it came from, but it keeps its model."""
-    if caller.is_owner and (task := await caller.config.profile.board().task_of(id)) and task.status != "done":
-        raise Refusal(409, "conflict", f"The board's workers have this session. Comment on task {task.id}, or move it.")
     async with _posting.setdefault(id, asyncio.Lock()):  # or several could count the same free place
         if said and len(await caller.store.log.inbox(id)) >= MAX_QUEUED:
             raise too_many(f"{MAX_QUEUED} messages are waiting in this session, which is the limit.", 5)

@@ -15,10 +15,10 @@ _MAX_LISTED = 500
 
 
 async def resume(situation: Situation, invocation: Invocation) -> Choose | Switch:
-    profile = situation.profile
+    profile, (scope, _) = situation.profile, await invocation.session.whose()
     if invocation.text:
-        return Switch((await find_session(profile, invocation.text)).id)
-    sessions = await profile.store.log.sessions(limit=_MAX_LISTED)
+        return Switch((await find_session(profile, invocation.text, scope=scope or None)).id)
+    sessions = await profile.store.log.sessions(scope=scope, limit=_MAX_LISTED)
     if not sessions:
         raise UsageError("There are no sessions yet.")
     here = str(profile.folder)

@@ -3,7 +3,7 @@
 import { path, signOut } from "./lib/api.js";
 import { $, button, fill, h, icon, reconcile } from "./lib/dom.js";
 import { ago } from "./lib/format.js";
-import { live, loadMoreSessions, onChange } from "./lib/live.js";
+import { countWaiting, live, loadMoreSessions, onChange } from "./lib/live.js";
 import { dialog, toast } from "./lib/overlays.js";
 
 // The name, its symbol, the key that follows `g`, and whether it is the owner's alone.
@@ -53,8 +53,8 @@ export function shell(root) {
 
   onChange(() => {
     offline.hidden = live.isOnline;
-    menu.classList.toggle("has-news", live.approvals.length > 0);
-    navigator.setAppBadge?.(live.approvals.length).catch(() => {});
+    menu.classList.toggle("has-news", countWaiting() > 0);
+    navigator.setAppBadge?.(countWaiting()).catch(() => {});
   });
   side.addEventListener("click", (event) => event.target.closest("a") && setDrawer(false));
   matchMedia("(max-width: 760px)").addEventListener("change", () => setDrawer(false));
@@ -99,11 +99,13 @@ function sidebar(places) {
     ),
   );
   onChange(() => {
-    waiting.textContent = live.approvals.length || "";
+    waiting.textContent = countWaiting() || "";
     more.hidden = live.sessions.length < live.limit;
     reconcile(
       sessions,
-      live.sessions.map(({ id, title, status, updated }) => ({ id, title, status, age: ago(updated) })),
+      live.sessions
+        .filter((each) => each.head || each.title)
+        .map(({ id, title, status, updated }) => ({ id, title, status, age: ago(updated) })),
       sessionLink,
     );
     markPlace(side);

@@ -64,7 +64,12 @@ export function chat([id, until], signal) {
       );
     if (!branch.session.parent && !dock.children.length) dock.append(box.element);
     if (matchMedia("(pointer: fine)").matches && document.activeElement.matches("main")) $("textarea", dock)?.focus();
-    follow(id, branch.session.head, { onNews: hear, onBreak: () => transcript.dropDraft() }, over);
+    follow(
+      id,
+      branch.session.head,
+      { onNews: hear, onBreak: () => transcript.dropDraft(), onGone: loadWhenPossible },
+      over,
+    );
   }
 
   async function loadWhenPossible() {
@@ -74,7 +79,7 @@ export function chat([id, until], signal) {
       } catch (error) {
         if (error.name === "AbortError") return;
         fill(pages, empty("alert", "This session can't be shown", error.message));
-        if (error.status >= 400 && error.status < 429) return;
+        if (error.status >= 400 && error.status < 429) return dock.remove();
         await pause(2000, signal);
       }
     }

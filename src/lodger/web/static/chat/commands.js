@@ -2,19 +2,24 @@
 
 import { api, path } from "../lib/api.js";
 import { button, h } from "../lib/dom.js";
-import { refresh } from "../lib/live.js";
+import { live, refresh } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
 import { dialog, toast } from "../lib/overlays.js";
 
 /** A message may well begin with a path, such as /etc/hosts. */
 export const isCommand = (text) => /^\/[\w:.-]+(\s|$)/.test(text);
 
+/** Gives the outcome, or null if there is none to draw. */
 export async function runCommand(id, line) {
   const { outcome, notices } = await api.post(path`/api/sessions/${id}/commands`, { line });
-  const title = line.split(/\s/)[0];
   notices.forEach((each) => toast(each));
   refresh();
-  switch (outcome?.type) {
+  if (outcome) draw(id, line.split(/\s/)[0], outcome);
+  return outcome;
+}
+
+function draw(id, title, outcome) {
+  switch (outcome.type) {
     case "show":
       return void (outcome.text.length < 120 && !outcome.text.includes("\n")
         ? toast(markdown(outcome.text))
@@ -29,6 +34,8 @@ export async function runCommand(id, line) {
       return goTo(id, outcome.text);
     case "switch":
       if (outcome.text) toast(outcome.text);
+      if (!outcome.session_id)
+        sessionStorage.setItem("folder", live.sessions.find((each) => each.id === id)?.folder ?? "");
       return goTo(outcome.session_id, outcome.draft);
   }
 }

@@ -24,11 +24,17 @@ export function composer({ name, send, stop, commands }) {
     text,
     h(".row", attacher, picker, h(".grow"), later, stopper, sender),
   );
-  let [files, key, isBusy, isSending] = [[], newKey(), false, false];
+  let [files, isBusy, isSending] = [[], false, false];
+  // It is kept with the draft, so that a message whose answer was lost counts once even after a reload.
+  let key = sessionStorage.getItem(`key:${name}`) ?? newKey();
 
   function changed() {
-    key = newKey();
+    sessionStorage.setItem(`key:${name}`, (key = newKey()));
     sessionStorage.setItem(`draft:${name}`, text.value.slice(0, 100_000));
+    fit();
+  }
+
+  function fit() {
     text.style.height = "auto";
     text.style.height = `${text.scrollHeight}px`;
     draw();
@@ -66,15 +72,15 @@ export function composer({ name, send, stop, commands }) {
   /** What was written stays until Lodger has it. */
   async function submit(delivery) {
     if (isSending || sender.disabled) return;
-    const written = text.value;
+    const [written, sent] = [text.value, files];
     isSending = true;
     try {
-      await send({ text: written.trim(), files: await Promise.all(files.map(encoded)), delivery }, key);
+      await send({ text: written.trim(), files: await Promise.all(sent.map(encoded)), delivery }, key);
     } finally {
       isSending = false;
     }
     if (text.value.startsWith(written)) text.value = text.value.slice(written.length);
-    setFiles([]);
+    setFiles(files.filter((each) => !sent.includes(each)));
     menu.update();
   }
 
@@ -94,18 +100,13 @@ export function composer({ name, send, stop, commands }) {
   );
   text.value = sessionStorage.getItem(`draft:${name}`) ?? "";
   draw();
-  requestAnimationFrame(changed);
+  requestAnimationFrame(fit);
   return {
     element,
     setBusy(value) {
       if (isBusy === value) return;
       isBusy = value;
       draw();
-    },
-    setText(value) {
-      text.value = value;
-      changed();
-      text.focus();
     },
   };
 }
@@ -124,7 +125,7 @@ function commandMenu(text, commands, changed) {
   let [known, matches, chosen] = [null, [], 0];
 
   async function update() {
-    const all = text.value.startsWith("/") && commands ? await (known ??= commands()) : [];
+    const all = text.value.startsWith("/") ? await (known ??= commands().catch(() => [])) : [];
     const typed = /^\/(\S*)$/.exec(text.value)?.[1];
     [matches, chosen] = [typed === undefined ? [] : all.filter((each) => each.id.startsWith(typed)), 0];
     draw();

@@ -7,7 +7,7 @@ const SILENCE_MS = 40_000; // the server speaks at least every 15 s
 const RETRY_MS = 1000;
 
 /** `onBreak` is told when deltas may have been missed. */
-export function follow(id, after, { onNews, onBreak }, signal) {
+export function follow(id, after, { onNews, onBreak, onGone }, signal) {
   async function listen() {
     const hangUp = new AbortController();
     const over = AbortSignal.any([signal, hangUp.signal]);
@@ -25,7 +25,8 @@ export function follow(id, after, { onNews, onBreak }, signal) {
         onNews(news);
       }
     } catch (error) {
-      if (!over.aborted) throw error;
+      if (error.status === 404) onGone();
+      else if (!over.aborted) throw error;
     } finally {
       clearTimeout(silence);
       hangUp.abort();

@@ -28,7 +28,7 @@ export function head(id, tab, signal) {
     ];
     fill(about, parent, [session.model, session.folder?.split("/").at(-1)].filter(Boolean).join(" · "));
     about.title = session.folder ?? "";
-    if (!session.parent && !tools.children.length) fill(tools, tabs, renamer, eraser);
+    if (!session.parent && !tools.children.length) fill(tools, live.me.role !== "guest" && [tabs, renamer], eraser);
   }
 
   const renamer = button("Rename", rename, { symbol: "pen", isBare: true });

@@ -9,26 +9,36 @@ import { composer } from "./composer.js";
 
 export function start() {
   const { role, models, folder: usual } = live.me;
-  const folders = [
-    ...new Set([usual, ...live.sessions.filter((each) => !each.id.startsWith("task-")).map((each) => each.folder)]),
-  ];
+  const ordinary = () => live.sessions.filter((each) => !each.id.startsWith("task-"));
+  const folders = [...new Set([usual, ...ordinary().map((each) => each.folder)])];
   const model = h("input", { list: "models", placeholder: models[0], spellcheck: "false" });
-  const folder = h("input", { list: "folders", placeholder: usual, spellcheck: "false" });
+  const folder = h("input", {
+    list: "folders",
+    placeholder: usual,
+    value: sessionStorage.getItem("folder"),
+    spellcheck: "false",
+  });
   const suggestions = (id, values) =>
     h(
       "datalist",
       { id },
       values.filter(Boolean).map((value) => h("option", { value })),
     );
-  let made = null; // kept, so that sending again after a failure makes no second one
+  // Only a session has commands, so the latest stands in.
+  const commands = async () => (ordinary().length ? api.list(path`/api/sessions/${ordinary()[0].id}/commands`) : []);
+  let made = JSON.parse(sessionStorage.getItem("made")); // kept, so that sending again makes no second one
 
   async function send(message, key) {
-    const wanted = { model: model.value.trim() || null, folder: folder.value.trim() || null };
+    const wanted = { model: model.value.trim() || null, folder: (role === "owner" && folder.value.trim()) || null };
+    if (made) await api.get(path`/api/sessions/${made.id}`).catch((error) => error.status === 404 && (made = null));
     if (made?.wanted !== JSON.stringify(wanted))
       made = { wanted: JSON.stringify(wanted), ...(await api.post("/api/sessions", wanted)) };
-    const isPlain = message.files.length || !isCommand(message.text);
-    if (isPlain) await api.post(path`/api/sessions/${made.id}/messages`, message, key);
-    else addEventListener("hashchange", () => runCommand(made.id, message.text), { once: true });
+    sessionStorage.setItem("made", JSON.stringify(made));
+    sessionStorage.setItem("folder", wanted.folder ?? "");
+    if (message.files.length || !isCommand(message.text))
+      await api.post(path`/api/sessions/${made.id}/messages`, message, key);
+    else if (await runCommand(made.id, message.text)) return;
+    sessionStorage.removeItem("made");
     location.hash = path`#/session/${made.id}`;
     refresh();
   }
@@ -43,5 +53,8 @@ export function start() {
       suggestions("folders", folders),
       suggestions("models", models),
     );
-  return h(".start", h(".column", h("h1", "What shall we do?"), composer({ name: "new", send }).element, choices));
+  return h(
+    ".start",
+    h(".column", h("h1", "What shall we do?"), composer({ name: "new", send, commands }).element, choices),
+  );
 }

@@ -1,5 +1,6 @@
 // The public HTTP API, which is all that the app knows of Lodger.
 
+const PATIENCE_MS = 30_000;
 let signedOut = () => {};
 
 class ApiError extends Error {
@@ -27,15 +28,20 @@ export async function request(method, url, { body, signal, key } = {}) {
     throw error.name === "AbortError" ? error : new ApiError(0, "Lodger is out of reach.");
   }
   if (response.ok) return response;
-  if (response.status === 401) signedOut();
+  if (response.status === 401) {
+    sessionStorage.clear(); // drafts are not for whoever signs in next
+    signedOut();
+  }
   const failure = await response.json().catch(() => null);
   throw new ApiError(response.status, failure?.error?.message ?? `Lodger answered with status ${response.status}.`);
 }
 
+const inTime = (signal) => AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]);
+
 const json = (response) => (response.status === 204 ? null : response.json());
 
 export const api = {
-  get: (url, signal) => request("GET", url, { signal }).then(json),
+  get: (url, signal) => request("GET", url, { signal: inTime(signal) }).then(json),
   list: async (url, signal) => (await api.get(url, signal)).items,
   post: (url, body = {}, key) => request("POST", url, { body, key }).then(json),
   remove: (url) => request("DELETE", url).then(json),

@@ -6,7 +6,18 @@ import { toast } from "./overlays.js";
 const PAGE = 50;
 const changes = new EventTarget();
 
-export const live = { me: null, sessions: [], approvals: [], hasLoaded: false, isOnline: true, limit: PAGE };
+export const live = {
+  me: null,
+  sessions: [],
+  approvals: [],
+  tasks: [], // that are blocked or in review
+  held: [], // changes to memory and skills
+  hasLoaded: false,
+  isOnline: true,
+  limit: PAGE,
+};
+
+export const countWaiting = () => live.approvals.length + live.tasks.length + live.held.length;
 
 /** Calls the listener now, and after each change until the signal. */
 export function onChange(listener, signal) {
@@ -21,12 +32,26 @@ export async function refresh() {
   changes.dispatchEvent(new Event("change"));
 }
 
+/** What only the owner has, and costs more to ask for. */
+export async function refreshChores() {
+  if (live.me.role !== "owner") return;
+  const changesTo = async (of) => (await api.list(`/api/changes/${of}?limit=50`)).map((each) => ({ ...each, of }));
+  const [tasks, ...learnt] = await Promise.all([api.list("/api/tasks"), changesTo("memory"), changesTo("skills")]);
+  live.tasks = tasks.filter((task) => ["blocked", "review"].includes(task.status));
+  live.held = learnt.flat().filter((each) => each.status === "held");
+  changes.dispatchEvent(new Event("change"));
+}
+
 export function loadMoreSessions() {
   live.limit = Math.min(live.limit + PAGE, 1000);
   return refresh();
 }
 
-export const watch = () => poll(refresh, 3000, new AbortController().signal);
+export function watch() {
+  const { signal } = new AbortController();
+  poll(refresh, 3000, signal);
+  poll(refreshChores, 15_000, signal);
+}
 
 /** Runs `work` now and again and again, while the page is in view. A failure is told once, and then it goes on. */
 export async function poll(work, ms, signal) {

@@ -1,6 +1,8 @@
 // The Markdown that models write, as elements. HTML in it is text, and an image is a link, so nothing is ever loaded.
 
+import { diff } from "./diff.js";
 import { button, h } from "./dom.js";
+import { visible } from "./format.js";
 
 const DEEPEST = 8;
 const FENCE = /^( {0,3})(`{3,}(?!.*`)|~{3,}) *(\S*)/;
@@ -29,8 +31,9 @@ const INLINE = new RegExp(
 export const markdown = (text) => h(".prose", blocks(text.split(/\r?\n/), 0));
 
 export function codeBlock(text, language = "") {
+  if (language === "diff") return h(".code", diff(text));
   const copy = button("Copy", () => navigator.clipboard.writeText(text), { symbol: "copy", isBare: true });
-  return h(".code", h("pre", { tabindex: 0, "data-language": language }, text), navigator.clipboard && copy);
+  return h(".code", h("pre", { tabindex: 0, "data-language": language }, visible(text)), navigator.clipboard && copy);
 }
 
 /** Each reader takes the lines and a position, and gives an element and the position after it, or nothing. */

@@ -9,9 +9,18 @@ import { markdown } from "../lib/markdown.js";
 import { ask, field, toast } from "../lib/overlays.js";
 import { argumentsOf } from "../chat/card.js";
 
+const SETTLING_MS = 600;
+let answeredAt = -Infinity;
+
 export function approval(asked, origin) {
   const reply = async (verb, body) => {
-    await api.post(path`/api/approvals/${asked.id}/${verb}`, body).finally(refresh);
+    // The next one has just slid under the pointer, unread.
+    if (verb === "approve" && performance.now() - answeredAt < SETTLING_MS) return;
+    answeredAt = Infinity;
+    await api
+      .post(path`/api/approvals/${asked.id}/${verb}`, body)
+      .finally(refresh)
+      .finally(() => (answeredAt = performance.now()));
     if (origin && !asked.is_served)
       toast("Recorded, for the program that asked. If that has ended, open the session and choose Go on.");
   };

@@ -1,8 +1,8 @@
 // All that waits for the person, wherever it was asked.
 
-import { api, path } from "../lib/api.js";
+import { path } from "../lib/api.js";
 import { empty, h, page, reconcile } from "../lib/dom.js";
-import { live, onChange, poll } from "../lib/live.js";
+import { live, onChange, poll, refreshChores } from "../lib/live.js";
 import { approval } from "./approval.js";
 import { change } from "./learning.js";
 import { taskCard } from "./task.js";
@@ -19,34 +19,18 @@ export function inbox(_, signal) {
     "Nothing waits for you",
     "Approvals and questions from every session come here, also from the terminal.",
   );
-  let hasLooked = live.me.role !== "owner";
+  let hasLooked = false;
 
   function draw() {
     reconcile(asked, live.approvals, (each) => approval(each, origin(each)));
+    reconcile(tasks, live.tasks, (task) => taskCard(task, refreshChores, true));
+    reconcile(held, live.held, (each) => change(each, each.of, refreshChores));
     for (const section of sections) section.hidden = !section.lastChild.children.length;
     nothing.hidden = !(live.hasLoaded && hasLooked) || sections.some((section) => !section.hidden);
   }
 
-  async function look() {
-    const changes = (of) =>
-      api.list(`/api/changes/${of}?limit=50`, signal).then((items) => items.map((each) => ({ ...each, of })));
-    const [all, ...learnt] = await Promise.all([api.list("/api/tasks", signal), changes("memory"), changes("skills")]);
-    reconcile(
-      tasks,
-      all.filter((task) => ["blocked", "review"].includes(task.status)),
-      (task) => taskCard(task, look, true),
-    );
-    reconcile(
-      held,
-      learnt.flat().filter((each) => each.status === "held"),
-      (each) => change(each, each.of, look),
-    );
-    hasLooked = true;
-    draw();
-  }
-
   onChange(draw, signal);
-  if (!hasLooked) poll(look, 5000, signal);
+  poll(() => refreshChores().then(() => ((hasLooked = true), draw())), 5000, signal);
   return page("Inbox", {}, sections, nothing);
 }
 

@@ -1,8 +1,9 @@
 // One task of the board: its card, its dialog and its form.
 
 import { api, newKey, path } from "../lib/api.js";
-import { button, fill, h, icon, pill, statusPill } from "../lib/dom.js";
+import { button, h, icon, pill, reconcile, statusPill } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
+import { poll } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
 import { ask, dialog, field, form } from "../lib/overlays.js";
 
@@ -77,28 +78,35 @@ export function addTask(changed) {
 
 async function openTask(id, changed) {
   const url = path`/api/tasks/${id}`;
-  const body = h(".stack");
+  const body = h("");
+  const draft = h("textarea", {
+    rows: 2,
+    required: true,
+    "aria-label": "Comment",
+    placeholder: "Its agent reads this at its next step",
+  });
+  const look = async () => reconcile(body, [await api.get(url)], drawn);
 
+  /** A comment that has been typed goes first, so that a task which is sent back has it. */
   async function change(changes) {
-    await api.post(url, changes);
-    await Promise.all([draw(), changed()]);
+    if (draft.value.trim()) await api.post(`${url}/comments`, { text: draft.value });
+    draft.value = "";
+    if (changes) await api.post(url, changes);
+    await Promise.all([look(), changed()]);
   }
 
-  async function draw() {
-    const task = await api.get(url);
-    const comment = async ({ text }) => {
-      await api.post(`${url}/comments`, { text });
-      await Promise.all([draw(), changed()]);
-    };
-    fill(
-      body,
-      h("h3", task.title),
+  function drawn(task) {
+    const step = ([label, status], n) => button(label, () => change({ status }), { look: n ? "" : "primary" });
+    const comment = ({ author, time, text }) =>
+      h(".comment", h("small", `${author === "user" ? "You" : "An agent"} · ${moment(time)}`), markdown(text));
+    const steps = (NEXT_STEPS[task.status] ?? []).map(step);
+    return h(
+      ".stack",
+      h(".row.apart", h("h3", task.title), statusPill(task.status)),
       h(
         ".row.wrap",
-        mover(task),
-        (NEXT_STEPS[task.status] ?? []).map(([label, status], n) =>
-          button(label, () => change({ status }), { look: n ? "" : "primary" }),
-        ),
+        steps,
+        button("Move", () => move(task)),
         h(".grow"),
         tools(task),
       ),
@@ -106,32 +114,14 @@ async function openTask(id, changed) {
       task.details && markdown(task.details),
       task.result && h(".outcome", h("small", "Result"), markdown(task.result)),
       facts(task),
-      task.thread.map(({ author, time, text }) =>
-        h(".comment", h("small", `${author === "user" ? "You" : "An agent"} · ${moment(time)}`), markdown(text)),
-      ),
-      form(
-        "Comment",
-        comment,
-        h("textarea", {
-          name: "text",
-          rows: 2,
-          required: true,
-          "aria-label": "Comment",
-          placeholder: "Its agent reads this at its next step",
-        }),
-      ),
+      task.thread.map(comment),
     );
   }
 
-  function mover(task) {
-    const options = Object.entries(COLUMNS).map(([value, name]) =>
-      h("option", { value, selected: value === task.status, disabled: value === "running" }, name),
-    );
-    return h(
-      "select",
-      { "aria-label": "Column", onchange: (event) => change({ status: event.target.value }) },
-      options,
-    );
+  function move(task) {
+    const option = ([value, name]) => ![task.status, "running"].includes(value) && h("option", { value }, name);
+    const columns = h("select", { name: "status", autofocus: true }, Object.entries(COLUMNS).map(option));
+    ask(`Move task #${id}`, "Move", change, field("Column", columns));
   }
 
   function tools(task) {
@@ -155,8 +145,15 @@ async function openTask(id, changed) {
     ];
   }
 
-  await draw();
-  const element = dialog(`Task #${id}`, body);
+  await look();
+  const element = dialog(
+    `Task #${id}`,
+    body,
+    form("Comment", () => change(), draft),
+  );
+  const closed = new AbortController();
+  element.addEventListener("close", () => closed.abort());
+  poll(look, 2000, closed.signal);
 }
 
 function facts(task) {

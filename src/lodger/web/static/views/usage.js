@@ -81,7 +81,7 @@ function report({ days, items }) {
       Object.entries(figures).map(([name, value]) => h(".panel", h("small", name), h("b", value))),
     ),
     all.unpriced > 0 &&
-      h("p.muted", `The cost leaves out ${count(all.unpriced)} requests to models with no known price.`),
+      h("p.muted", `Requests that the cost leaves out, since their price is unknown: ${count(all.unpriced)}.`),
     chart(all.cost ? "Spending by day" : "Tokens by day", spending, spelt, legend),
     chart("Input read from the cache", hits, (share) => percent(share, 1), null, 1),
     breakdown("By model", models, (key) => key),
@@ -137,7 +137,6 @@ function breakdown(title, groups, name) {
 }
 
 function sessionName(id) {
-  return id
-    ? h("a", { href: path`#/session/${id}` }, live.sessions.find((each) => each.id === id)?.title || id)
-    : "Deleted sessions";
+  const own = live.sessions.find((each) => each.id === id); // another person's can't be opened
+  return own ? h("a", { href: path`#/session/${id}` }, own.title || id) : id || "Deleted sessions";
 }
