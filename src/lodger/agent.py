@@ -27,7 +27,8 @@ from lodger.runtime.setup import Setup
 from lodger.runtime.threads import run_sync
 from lodger.runtime.toolbox import Offer, Toolbox
 from lodger.runtime.tools import Tool
-from lodger.stores import SQLiteStore, Store
+from lodger.stores import Store
+from lodger.stores.opening import open_store
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class Agent:
         if not isinstance(instructions, str) or not isinstance(system_prompt, str | None):
             raise UsageError("instructions and system_prompt are text.")
         self.model, side = _as_model(model), None if side_model is None else _as_model(side_model)
-        self.store = store if isinstance(store, Store) else SQLiteStore(store)
+        self.store = store if isinstance(store, Store) else open_store(store)
         given = tuple(extensions)
         defaults = [
             kind() for kind in (Permissions, Compaction, Retry) if not any(isinstance(each, kind) for each in given)

@@ -1,5 +1,8 @@
-"""Where sessions are kept. `Store` is the port, and `SQLiteStore` serves one machine."""
+"""Where sessions are kept. `Store` is the port, `SQLiteStore` serves one machine and `PostgresStore` many."""
 
+from typing import TYPE_CHECKING
+
+from lodger._lazy import lazy_exports
 from lodger.core.events import Cancel, Letter
 from lodger.core.fold import fold
 from lodger.stores.sqlite import SQLiteStore
@@ -10,6 +13,7 @@ from lodger.stores.store import (
     Lease,
     Lock,
     Log,
+    News,
     Queue,
     Record,
     Records,
@@ -17,7 +21,13 @@ from lodger.stores.store import (
     Spent,
     Store,
     StoreError,
+    Unavailable,
 )
+
+if TYPE_CHECKING:
+    from lodger.stores.postgres import PostgresStore
+else:
+    __getattr__ = lazy_exports(__name__, {".postgres": "PostgresStore"})
 
 __all__ = [
     "Cancel",
@@ -28,6 +38,8 @@ __all__ = [
     "Letter",
     "Lock",
     "Log",
+    "News",
+    "PostgresStore",
     "Queue",
     "Record",
     "Records",
@@ -36,5 +48,6 @@ __all__ = [
     "Spent",
     "Store",
     "StoreError",
+    "Unavailable",
     "fold",
 ]

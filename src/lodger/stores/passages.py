@@ -15,6 +15,11 @@ _RESULT_CHARACTERS = 2_000
 _CALL_CHARACTERS = 1_000
 _QUERY_CHARACTERS = 1_000
 _EXCERPT_CHARACTERS = 240
+_MAX_PHRASES = 32
+_UNSPACED = re.compile(  # Thai, Lao, Burmese, Khmer, Chinese, Japanese, Korean, and symbols
+    "[\xa9\xae\xb0\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2190-\u2bff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\ufffd"
+    "\U0001f000-\U0003ffff]"
+)
 _LOOKUPS = ("search_sessions", "read_session", "find_tools")  # or each search would find the ones before it
 
 
@@ -47,7 +52,15 @@ def speaker(message: Message) -> str:
 def phrases(query: str) -> list[str]:
     """What stands in quotes, and each other word. A quote that is never closed is ignored."""
     found = re.findall(r'["“]([^"“”]*)["”]|([^\s"“”]+)', mend(query[:_QUERY_CHARACTERS]))
-    return list(dict.fromkeys(quoted or word for quoted, word in found))
+    return list(dict.fromkeys(quoted or word for quoted, word in found))[:_MAX_PHRASES]
+
+
+def spaced(text: str) -> str:
+    """Where a script puts no spaces between words, each character is a word and a query is a phrase."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", re.sub("[\u2122\ufe0e\ufe0f]", " ", text)).casefold()
+        text = _UNSPACED.sub(r" \g<0> ", text)
+    return text.replace("\0", " ")
 
 
 def hit_on(message: Message, session: SessionInfo, query: str, *, outside: bool) -> Hit:

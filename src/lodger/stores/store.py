@@ -6,7 +6,8 @@ When a method that writes has returned, the write has reached the disk.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,13 @@ class StoreError(LodgerError):
 
 class ConflictError(StoreError):
     """Someone else wrote first, so this write was not made."""
+
+
+class Unavailable(StoreError):
+    """The database is out of reach, or has taken this process for dead. Work stops as at a crash, and can go on later.
+
+    A write that was under way may have been made.
+    """
 
 
 class SessionInfo(Struct, frozen=True):
@@ -60,7 +68,18 @@ def day_of(moment: float) -> str:
 
 
 class Lock(ABC):
-    """The right to append to one session. It dies with its process."""
+    """The right to append to one session. It dies with its process.
+
+    Among several machines, a process that falls silent counts as dead. Should it wake, its appends are refused.
+    """
+
+    @property
+    def is_lost(self) -> bool:
+        """As far as is known without asking."""
+        return False
+
+    async def confirm(self) -> None:
+        """Raises `Unavailable` unless it is still held."""
 
     @abstractmethod
     async def release(self) -> None:
@@ -176,13 +195,17 @@ class Lease(Struct, frozen=True):
     key: str
     payload: Any
     attempt: int
+    lane: str = ""
 
 
 class Queue(ABC):
-    """Jobs that are claimed for a while, and come back if their worker dies."""
+    """Jobs that are claimed for a while, and come back if their worker dies.
+
+    Among several machines, a claim lasts for just as long as its process, and a lane has one job claimed at a time.
+    """
 
     @abstractmethod
-    async def put(self, queue: str, key: str, payload: Any, *, delay: float = 0) -> bool:
+    async def put(self, queue: str, key: str, payload: Any, *, delay: float = 0, lane: str = "") -> bool:
         """False if a job that is unfinished, or remembered, has this key."""
 
     @abstractmethod
@@ -191,7 +214,7 @@ class Queue(ABC):
 
     @abstractmethod
     async def postpone(self, lease: Lease, seconds: float) -> bool:
-        """Keeps the job from others for this long from now: to renew, or to retry later. False if taken over."""
+        """Gives the job back, to be tried again after this long. False if taken over."""
 
     @abstractmethod
     async def finish(self, lease: Lease, *, remember: float = 0) -> bool:
@@ -204,6 +227,34 @@ class Queue(ABC):
     @abstractmethod
     async def length(self, queue: str) -> int:
         """How many jobs are unfinished."""
+
+    @abstractmethod
+    async def in_lane(self, queue: str, lane: str) -> list[Any]:
+        """The payloads of its jobs that are claimed or due, in the order of putting."""
+
+    # The rest is for several machines.
+
+    async def is_held(self, lease: Lease) -> bool:
+        return True
+
+    async def hand_over(self, lease: Lease, machine: str) -> None:
+        """Leaves the job, in its place in its lane, to the workers of that machine. This claim does not count."""
+        raise NotImplementedError
+
+    def watching(self, queue: str, ring: Callable[[], None]) -> AbstractContextManager[object]:
+        """Meanwhile `ring` is called in this event loop when another process has added a job."""
+        return nullcontext()
+
+
+class News:
+    """Passing word for other processes, in order. It is not kept, and may be lost. On one machine there is none."""
+
+    def send(self, topic: str, value: Any) -> None:
+        pass
+
+    def listening(self, topic: str, hear: Callable[[Any], None]) -> AbstractContextManager[object]:
+        """Meanwhile `hear` is called in this event loop."""
+        return nullcontext()
 
 
 class Hit(Struct, frozen=True):
@@ -240,6 +291,8 @@ class Store(ABC):
     records: Records
     queue: Queue
     index: Index
+    news: News = News()
+    machine: str | None = None  # this one's name, if the store serves several
     files: tuple[Path, ...] = ()  # what it keeps on this machine, with links resolved. Tools must not open them
 
     async def close(self) -> None:

@@ -161,6 +161,20 @@ class StoreConformance:
         leases = [await store.queue.claim("q", 1_000) for _ in range(4)]
         assert [each and (each.key, each.attempt) for each in leases] == [("b", 2), ("c", 2), ("d", 1), None]
 
+    async def test_a_lane_lists_what_is_claimed_or_due_and_a_delayed_job_holds_up_none(self, store: Store) -> None:
+        for key, lane, delay in ("later", "x", 1_000), ("a", "x", 0), ("b", "y", 0), ("c", "x", 0):
+            await store.queue.put("q", key, f"{key}\0", delay=delay, lane=lane)
+        first = await store.queue.claim("q", 1_000)
+        assert first and (first.key, first.lane) == ("a", "x") and await store.queue.in_lane("q", "x") == ["a\0", "c\0"]
+        await store.queue.finish(first)
+        assert await store.queue.in_lane("q", "x") == ["c\0"]
+
+    async def test_of_writers_who_name_one_version_only_one_wins(self, store: Store) -> None:
+        for version in 0, 1:
+            puts = (_conflicts(store.records.put("n", "k\0", number, version=version)) for number in range(8))
+            assert (await asyncio.gather(*puts)).count(False) == 1
+        assert [record.key for record in await store.records.scan("n")] == ["k\0"]
+
     async def test_a_scope_has_its_own_sessions_and_keeps_what_it_spent(self, store: Store) -> None:
         events = _chain(Reply.of("a", usage=Usage(cost=0.5), model="m"))
         for name, scope in ("s", ""), ("t", "other"):

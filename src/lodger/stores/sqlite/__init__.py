@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from lodger.core.errors import UsageError
+from lodger.stores.sql.records import SQLRecords
 from lodger.stores.sqlite.database import Database
 from lodger.stores.sqlite.index import SQLiteIndex
 from lodger.stores.sqlite.locks import FileLocks, MemoryLocks
 from lodger.stores.sqlite.log import SQLiteLog
 from lodger.stores.sqlite.queue import SQLiteQueue
-from lodger.stores.sqlite.records import SQLiteRecords
 from lodger.stores.store import Store
 
 
@@ -18,15 +18,15 @@ class SQLiteStore(Store):
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         if "://" in str(path):
-            raise UsageError("The store is a SQLite file, so it needs a path, not a URL.")
+            raise UsageError("A store is the path of a SQLite file, or a URL that begins with postgresql://.")
         file = None if path in (None, ":memory:") else Path(path or "").expanduser().resolve()
         if file:
             self.files = tuple(Path(f"{file}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-locks"))
-        self._database = Database(file)
-        self.log = SQLiteLog(self._database, FileLocks(self.files[-1]) if file else MemoryLocks())
-        self.records = SQLiteRecords(self._database)
-        self.queue = SQLiteQueue(self._database)
-        self.index = SQLiteIndex(self._database)
+        self._database = database = Database(file)
+        self.log = SQLiteLog(database, FileLocks(self.files[-1]) if file else MemoryLocks())
+        self.records = SQLRecords(database)
+        self.queue = SQLiteQueue(database)
+        self.index = SQLiteIndex(database)
 
     async def close(self) -> None:
         await self._database.close()

@@ -30,9 +30,10 @@ class SQLiteIndex(Index):
         await self._catch_up(None)
 
     async def _catch_up(self, scope: str | None) -> None:
+        from lodger.stores.sql.index import sessions_behind
         from lodger.stores.sqlite import words
 
-        behind = deque(await self._database.read(partial(words.sessions_behind, scope=scope)))
+        behind = deque(await self._database.read(partial(sessions_behind, scope=scope)))
         while behind:
             await self._database.write(partial(words.add_batch, sessions=behind))
             if behind:

@@ -1,134 +1,33 @@
-"""Sessions, their events and their inboxes."""
+"""The log in a file. Processes lock sessions through the kernel, and find each other's letters by looking."""
 
 import asyncio
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from sqlite3 import Connection
 
-import msgspec
-from msgspec.structs import astuple, replace
-
-from lodger.core.codec import to_json
-from lodger.core.events import Compacted, Event, Letter
-from lodger.core.state import State, Status
-from lodger.stores.sqlite import ledger, rows
+from lodger.stores.sql.database import Connection
+from lodger.stores.sql.log import SQLLog
 from lodger.stores.sqlite.database import Database
 from lodger.stores.sqlite.locks import FileLocks, MemoryLocks
-from lodger.stores.store import ConflictError, Lock, Log, SessionInfo, Spent
+from lodger.stores.store import Lock
 
 _POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 0.9  # other processes can't ring our bell
 _POLLS_A_SECOND = 100  # of all who wait, so that a crowd of sessions looks less often
 
 
-class SQLiteLog(Log):
+class SQLiteLog(SQLLog):
     def __init__(self, database: Database, locks: FileLocks | MemoryLocks) -> None:
-        self._database = database
+        super().__init__(database)
+        self._unwritable = database.unwritable
         self._locks = locks
         self._bells: dict[Future[None], str] = {}
-
-    async def create(self, session: SessionInfo, events: Sequence[Event] = ()) -> bool:
-        now = time.time()
-        row = astuple(replace(session, head=events[-1].seq if events else 0, created=now, updated=now))
-
-        def insert(db: Connection) -> bool:
-            if not db.execute(_CREATE, row).rowcount:
-                return False
-            rows.insert_events(db, session.id, events)
-            return True
-
-        return await self._database.write(insert)
-
-    async def info(self, session: str) -> SessionInfo | None:
-        return await self._database.read(lambda db: _info(db, session))
-
-    async def sessions(
-        self,
-        *,
-        folder: str | None = None,
-        status: Status | None = None,
-        parent: str | None = None,
-        scope: str | None = None,
-        limit: int | None = None,
-    ) -> list[SessionInfo]:
-        filters = {"folder": folder, "status": status, "scope": scope}
-        wanted = {column: value for column, value in filters.items() if value is not None} | {"parent": parent}
-        where = " AND ".join(f"{column} IS ?" for column in wanted)
-        query = f"SELECT * FROM sessions WHERE {where} ORDER BY updated DESC LIMIT ?"
-        values = (*wanted.values(), -1 if limit is None else limit)
-        return await self._database.read(lambda db: [SessionInfo(*row) for row in db.execute(query, values)])
-
-    async def rename(self, session: str, title: str) -> None:
-        await self._database.write(lambda db: db.execute(_RENAME, (title, session)).rowcount)
-
-    async def delete(self, session: str) -> None:
-        from lodger.stores.sqlite import words
-
-        def erase(db: Connection) -> None:
-            words.erase(db, session)
-            rows.delete_events(db, session)
-            ledger.disown(db, session)
-            db.execute("DELETE FROM letters WHERE session = ?", (session,))
-            db.execute("DELETE FROM sessions WHERE id = ?", (session,))
-
-        await self._database.erase(erase)
 
     async def lock(self, session: str) -> Lock | None:
         try:
             unlock = self._locks.take(session)
         except OSError as error:
-            raise self._database.unwritable(error) from error
+            raise self._unwritable(error) from error
         return _Lock(unlock, lambda: self._ring(session)) if unlock else None
-
-    async def append(
-        self, session: str, events: Sequence[Event], state: State, *, head: int, admit: Sequence[str] = ()
-    ) -> list[Letter]:
-        def append(db: Connection) -> list[Letter]:
-            new_head = events[-1].seq if events else head
-            model = (state.briefing.model, state.briefing.thinking) if state.briefing else (None, None)
-            if not db.execute(_ADVANCE, (new_head, *model, state.status, time.time(), session, head)).rowcount:
-                raise ConflictError(f"Session {session} was changed or deleted by someone else.")
-            if not all(_take_letter(db, session, key) for key in admit):
-                raise ConflictError(f"A message to session {session} was taken back.")
-            rows.insert_events(db, session, events)
-            ledger.enter(db, session, events)
-            if any(isinstance(event, Compacted) for event in events):
-                rows.insert_snapshot(db, session, state)
-            return _inbox(db, session)
-
-        return await self._database.write(append)
-
-    async def load(self, session: str, at: int | None = None) -> State:
-        def load(db: Connection) -> State:
-            info = _info(db, session)
-            return rows.select_state(db, session, info.head if at is None else at) if info else State()
-
-        return await self._database.read(load)
-
-    async def read(self, session: str, *, after: int = 0, limit: int | None = None) -> list[Event]:
-        return await self._database.read(
-            lambda db: rows.select_events(db, session, after, -1 if limit is None else limit)
-        )
-
-    async def spending(self, *, session: str | None = None, scope: str | None = None, since: str = "") -> list[Spent]:
-        return await self._database.read(lambda db: ledger.select(db, session, scope, since))
-
-    async def post(self, session: str, letter: Letter) -> bool:
-        def post(db: Connection) -> bool:
-            if not _info(db, session):
-                raise ConflictError(f"There is no session {session}: it may have been deleted.")
-            return bool(db.execute(_POST, (session, letter.key, to_json(letter))).rowcount)
-
-        posted = await self._database.write(post)
-        self._ring(session)
-        return posted
-
-    async def inbox(self, session: str) -> list[Letter]:
-        return await self._database.read(lambda db: _inbox(db, session))
-
-    async def withdraw(self, session: str, key: str) -> bool:
-        return await self._database.write(lambda db: db.execute(_WITHDRAW, (session, key)).rowcount > 0)
 
     async def wait(self, session: str) -> None:
         bell: Future[None] = Future()  # of the kind that a poster on another thread's loop can ring
@@ -145,6 +44,11 @@ class SQLiteLog(Log):
                 with suppress(InvalidStateError):
                     bell.set_result(None)
 
+    def _unindex(self, db: Connection, session: str) -> None:
+        from lodger.stores.sqlite import words
+
+        words.erase(db, session)
+
 
 class _Lock(Lock):
     def __init__(self, *on_release: Callable[[], None]) -> None:
@@ -154,25 +58,3 @@ class _Lock(Lock):
         actions, self._on_release = self._on_release, ()
         for action in actions:
             action()
-
-
-_CREATE = "INSERT OR IGNORE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_WITHDRAW = "DELETE FROM letters WHERE session = ? AND key = ? AND content IS NOT NULL"
-_RENAME = "UPDATE sessions SET title = ? WHERE id = ?"
-_ADVANCE = "UPDATE sessions SET head = ?, model = ?, thinking = ?, status = ?, updated = ? WHERE id = ? AND head = ?"
-_POST = "INSERT OR IGNORE INTO letters (session, key, content) VALUES (?, ?, ?)"
-
-
-def _info(db: Connection, session: str) -> SessionInfo | None:
-    row = db.execute("SELECT * FROM sessions WHERE id = ?", (session,)).fetchone()
-    return SessionInfo(*row) if row else None
-
-
-def _inbox(db: Connection, session: str) -> list[Letter]:
-    query = "SELECT content FROM letters WHERE session = ? AND content IS NOT NULL ORDER BY id"
-    return [msgspec.json.decode(content, type=Letter) for (content,) in db.execute(query, (session,))]
-
-
-def _take_letter(db: Connection, session: str, key: str) -> bool:
-    query = "UPDATE letters SET content = NULL WHERE session = ? AND key = ? AND content IS NOT NULL"
-    return bool(db.execute(query, (session, key)).rowcount)

@@ -44,4 +44,11 @@ MIGRATIONS = [
         """CREATE VIRTUAL TABLE words USING fts5 (
             text, content = '', tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M* So'")""",
     ),
+    (  # A job's lane was the first half of its payload.
+        "ALTER TABLE jobs ADD COLUMN lane TEXT NOT NULL DEFAULT ''",
+        """UPDATE jobs SET lane = json_extract(CAST(payload AS TEXT), '$[0]'),
+            payload = CAST(json_extract(CAST(payload AS TEXT), '$[1]') AS BLOB)
+            WHERE payload IS NOT NULL AND (queue LIKE 'service.%' OR queue = 'board.news')""",
+        "CREATE INDEX jobs_by_lane ON jobs (queue, lane) WHERE payload IS NOT NULL",
+    ),
 ]

@@ -1,25 +1,26 @@
 """What the logged requests used, added up in the commit that logs them."""
 
 from collections.abc import Sequence
-from sqlite3 import Connection
 
 from msgspec.structs import astuple
 
 from lodger.core.content import Usage
 from lodger.core.events import Consulted, Event, Reply
+from lodger.stores.sql.database import Connection
 from lodger.stores.store import Spent, day_of
 
-_ADD = """INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-    requests = requests + excluded.requests, unpriced = unpriced + excluded.unpriced,
-    input = input + excluded.input, output = output + excluded.output,
-    cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
-    cost = coalesce(cost + excluded.cost, cost, excluded.cost)"""
+_ADD = """INSERT INTO ledger AS old VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (day, session, model, scope) DO UPDATE SET
+    requests = old.requests + excluded.requests, unpriced = old.unpriced + excluded.unpriced,
+    input = old.input + excluded.input, output = old.output + excluded.output,
+    cache_read = old.cache_read + excluded.cache_read, cache_write = old.cache_write + excluded.cache_write,
+    cost = coalesce(old.cost + excluded.cost, old.cost, excluded.cost)"""
 
 
 def enter(db: Connection, session: str, events: Sequence[Event]) -> None:
     for event in events:
         if isinstance(event, Reply | Consulted) and event.model:  # without one, an extension made the reply
-            counts = 1, event.usage.cost is None, *astuple(event.usage)
+            counts = 1, int(event.usage.cost is None), *astuple(event.usage)
             eldest, scope = _eldest(db, session)
             db.execute(_ADD, (day_of(event.time), eldest, event.model, *counts, scope))
 

@@ -1,20 +1,22 @@
 """Records with compare-and-set. A deleted one keeps its version, so that no version is ever used twice."""
 
-from sqlite3 import Connection
 from typing import Any
 
 import msgspec
 
 from lodger.core.codec import to_json
-from lodger.stores.sqlite.database import Database
+from lodger.stores.sql.database import Connection, Database
 from lodger.stores.store import ConflictError, Record, Records
 
 _SELECT = "SELECT key, value, version FROM records WHERE namespace = ? AND value IS NOT NULL"
-_SET = """INSERT INTO records VALUES (?, ?, ?, 1)
-    ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value, version = version + 1 RETURNING version"""
+_SET = """INSERT INTO records AS old VALUES (:namespace, :key, :value, 1)
+    ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value, version = old.version + 1"""
+_CREATE = f"{_SET} WHERE old.value IS NULL"
+_REPLACE = """UPDATE records SET value = :value, version = version + 1
+    WHERE namespace = :namespace AND key = :key AND version = :expected AND value IS NOT NULL"""
 
 
-class SQLiteRecords(Records):
+class SQLRecords(Records):
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -29,7 +31,8 @@ class SQLiteRecords(Records):
         await self._database.write(lambda db: _set(db, namespace, key, None, version))
 
     async def scan(self, namespace: str, prefix: str = "") -> list[Record]:
-        query, values = f"{_SELECT} AND key >= ? AND instr(key, ?) = 1 ORDER BY key", (namespace, prefix, prefix)
+        query = f"{_SELECT} AND key >= ? AND substr(key, 1, length(?)) = ? ORDER BY key"
+        values = namespace, prefix, prefix, prefix
         return await self._database.read(lambda db: [_record(*row) for row in db.execute(query, values)])
 
 
@@ -39,11 +42,11 @@ def _get(db: Connection, namespace: str, key: str) -> Record | None:
 
 
 def _set(db: Connection, namespace: str, key: str, value: bytes | None, expected: int | None) -> int:
-    if expected is not None:
-        current = _get(db, namespace, key)
-        if expected != (current.version if current else 0):
-            raise ConflictError(f"The record {namespace}/{key} was changed by someone else.")
-    return int(db.execute(_SET, (namespace, key, value)).fetchall()[0][0])
+    statement = _SET if expected is None else _REPLACE if expected else _CREATE
+    values = {"namespace": namespace, "key": key, "value": value, "expected": expected}
+    if not (versions := db.execute(f"{statement} RETURNING version", values).fetchall()):
+        raise ConflictError(f"The record {namespace}/{key} was changed by someone else.")
+    return int(versions[0][0])
 
 
 def _record(key: str, value: bytes, version: int) -> Record:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
-from sqlite3 import Connection
 from typing import Any
 
 import msgspec
@@ -15,6 +14,7 @@ from lodger.core.content import Call, Content, Reasoning
 from lodger.core.events import Event, Message
 from lodger.core.fold import fold
 from lodger.core.state import State
+from lodger.stores.sql.database import NO_LIMIT, Connection
 
 _EVENT_VERSION = 1
 _SNAPSHOT_VERSION = 3  # raise it when `State` or `fold` changes: older snapshots are then ignored
@@ -23,7 +23,7 @@ _Parts = tuple[Content | Reasoning | Call, ...]
 
 _PATH_TO_SNAPSHOT = """
     WITH RECURSIVE path (seq) AS (
-        VALUES (:at)
+        VALUES (CAST(:at AS BIGINT))
         UNION ALL
         SELECT parent FROM path JOIN events ON events.session = :session AND events.seq = path.seq
         WHERE parent < events.seq AND NOT EXISTS (
@@ -39,7 +39,7 @@ def insert_events(db: Connection, session: str, events: Iterable[Event]) -> None
         if len(body) > _LARGE_BYTES and isinstance(event, Message):
             body, parts = to_json(replace(event, parts=())), to_json(event.parts)
             blob = sha256(parts).digest()
-            db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (blob, parts))
+            db.execute("INSERT INTO blobs VALUES (?, ?) ON CONFLICT DO NOTHING", (blob, parts))
         row = (session, event.seq, event.parent, _EVENT_VERSION, body, blob)
         db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -48,7 +48,7 @@ def insert_snapshot(db: Connection, session: str, state: State) -> None:
     db.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?)", (session, state.head, _SNAPSHOT_VERSION, to_json(state)))
 
 
-def select_events(db: Connection, session: str, after: int, limit: int = -1) -> list[Event]:
+def select_events(db: Connection, session: str, after: int, limit: int = NO_LIMIT) -> list[Event]:
     query = "SELECT body, parts, blob FROM events LEFT JOIN blobs ON hash = blob WHERE session = ? AND seq > ?"
     return [_event(*row) for row in db.execute(f"{query} ORDER BY seq LIMIT ?", (session, after, limit))]
 
@@ -64,13 +64,14 @@ def delete_events(db: Connection, session: str) -> None:
     blobs = db.execute("SELECT blob FROM events WHERE session = ? AND blob IS NOT NULL", (session,)).fetchall()
     db.execute("DELETE FROM events WHERE session = ?", (session,))
     db.execute("DELETE FROM snapshots WHERE session = ?", (session,))
-    db.executemany("DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM events WHERE blob = hash)", blobs)
+    for blob in blobs:
+        db.execute("DELETE FROM blobs WHERE hash = ? AND NOT EXISTS (SELECT 1 FROM events WHERE blob = hash)", blob)
 
 
 def _fold_path(db: Connection, session: str, at: int, snapshot_version: int | None) -> State:
     rows = db.execute(_PATH_TO_SNAPSHOT, {"session": session, "at": at, "version": snapshot_version})
     state = State()
-    if start := next(rows)[0]:  # the path starts at the root, which is 0, or at a snapshot
+    if start := rows.fetchone()[0]:  # the path starts at the root, which is 0, or at a snapshot
         query = "SELECT state FROM snapshots WHERE session = ? AND seq = ? AND version = ?"
         if not (snapshot := db.execute(query, (session, start, snapshot_version)).fetchone()):
             raise msgspec.DecodeError(f"event {start} of session {session} is missing")

@@ -1,0 +1,19 @@
+"""From what a person writes to a store."""
+
+import os
+
+from lodger.stores.sqlite import SQLiteStore
+from lodger.stores.store import Store
+
+
+def open_store(place: str | os.PathLike[str] | None, machine: str | None = None, password: str | None = None) -> Store:
+    """Nothing is opened until it is used."""
+    if not (isinstance(place, str) and is_url(place)):
+        return SQLiteStore(place)
+    from lodger.stores.postgres import PostgresStore
+
+    return PostgresStore(place, machine=machine, password=password)
+
+
+def is_url(place: str) -> bool:
+    return place.startswith(("postgresql://", "postgres://"))

@@ -1,0 +1,1 @@
+"""What the two databases do alike, in the SQL that both speak."""
