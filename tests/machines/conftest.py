@@ -1,4 +1,5 @@
 import pytest
+from support.cluster import Cluster
 from support.postgres import Postgres, programs
 
 
@@ -21,3 +22,9 @@ def postgres(shared_postgres):
     """A server that the test may stop."""
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture
+def cluster(url, lodger):
+    with Cluster(url, lodger) as cluster:
+        yield cluster

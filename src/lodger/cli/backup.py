@@ -1,6 +1,7 @@
 """`lodger backup`."""
 
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 from lodger.cli.console import note, say
@@ -10,6 +11,7 @@ from lodger.core.errors import UsageError
 from lodger.profile.backups.layout import new_file
 from lodger.profile.backups.packing import back_up
 from lodger.profile.home import find_home
+from lodger.profile.settings import read_settings
 
 _LINES_SHOWN = 10
 
@@ -40,5 +42,8 @@ def _run(options: Namespace) -> int:
     if len(left_out) > _LINES_SHOWN:
         note(f"Left out {len(left_out) - _LINES_SHOWN:,} more.")
     note("The backup holds your keys and is not encrypted. Keep it private.")
+    with suppress(UsageError):
+        if read_settings(home / "config.toml").store:
+            note("The store is in PostgreSQL, so its sessions are not in the backup. Save those with pg_dump.")
     say(str(file))
     return DONE

@@ -70,8 +70,7 @@ async def _add(profile: Profile, options: Namespace) -> int:
         say_json(task)
     else:
         say(task.id)
-    if sys.stderr.isatty() and not options.backlog and (lock := await profile.store.log.lock(SERVICE_LOCK)):
-        await lock.release()
+    if sys.stderr.isatty() and not options.backlog and not await profile.store.log.is_locked(SERVICE_LOCK):
         note(f"The service is not running. To have it done: {invocation(options)} worker")
     return DONE
 

@@ -6,13 +6,25 @@ from collections.abc import Callable
 from msgspec.structs import asdict
 
 from lodger.cli.console import note, say, say_json, say_table
-from lodger.cli.parsers import Actions
+from lodger.cli.parsers import Actions, Command
 from lodger.conversation.results import DONE
 from lodger.conversation.wording import when
 from lodger.core.errors import UsageError
 from lodger.core.text import harmless, one_line
 from lodger.extensions.learning.shelf import Shelf
 from lodger.profile.assemble import Profile
+
+
+def shared(command: Command) -> Command:
+    """It sees what other machines have learnt, and they what it changes."""
+
+    async def run(profile: Profile, options: Namespace) -> int:
+        await profile.share()
+        status = await command(profile, options)
+        await profile.share()
+        return status
+
+    return run
 
 
 def add_history(actions: Actions, shelf_of: Callable[[Profile], Shelf]) -> None:

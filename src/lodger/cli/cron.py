@@ -128,6 +128,5 @@ async def _change(action: str, profile: Profile, options: Namespace) -> int:
 
 
 async def _unless_served(profile: Profile, options: Namespace) -> str:
-    if lock := await profile.store.log.lock(SERVICE_LOCK):
-        await lock.release()
-    return f" The service is not running. Start it: {invocation(options)} serve" if lock else ""
+    is_served = await profile.store.log.is_locked(SERVICE_LOCK)
+    return "" if is_served else f" The service is not running. Start it: {invocation(options)} serve"

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from lodger.cli.changes import add_history
+from lodger.cli.changes import add_history, shared
 from lodger.cli.console import say, say_json
 from lodger.cli.parsers import Actions
 from lodger.conversation.results import DONE
@@ -11,7 +11,7 @@ from lodger.profile.assemble import Profile
 
 
 def parse(arguments: list[str]) -> Namespace:
-    actions = Actions("memory", "What the agent remembers. The files are yours to edit too.")
+    actions = Actions("memory", "What the agent remembers. The files are yours to edit too.", shared)
     actions.add("show", _show, json=True).add_argument("--scope", default="", help="another person's or a group's")
     add_history(actions, lambda profile: profile.memory().shelf)
     return actions.parser.parse_args(arguments)

@@ -55,7 +55,8 @@ class Parser(argparse.ArgumentParser):
 class Actions:
     """A subcommand that is a list of actions, such as `lodger sessions list`. A command's docstring is its help."""
 
-    def __init__(self, name: str, description: str) -> None:
+    def __init__(self, name: str, description: str, around: Callable[[Command], Command] = lambda same: same) -> None:
+        self._around = around
         self.parser = Parser(prog=f"lodger {name}", description=description)
         self._actions = self.parser.add_subparsers(required=True, metavar="ACTION")
         self.parser.actions = self._actions.choices
@@ -64,7 +65,7 @@ class Actions:
         action = self._new(name, command.__doc__)
         if json:
             action.add_argument("--json", action="store_true", help="print one JSON array")
-        return action.runs(command, yes=yes)
+        return action.runs(self._around(command), yes=yes)
 
     def add_bare(self, name: str, command: BareCommand) -> Parser:
         return self._new(name, command.__doc__).runs_bare(command)

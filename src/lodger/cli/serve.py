@@ -6,19 +6,24 @@ import os
 import signal
 import sys
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 from lodger.cli.parsers import Parser
 from lodger.conversation.results import DONE
-from lodger.core.errors import LodgerError
+from lodger.core.errors import LodgerError, UsageError
 from lodger.profile.assemble import Profile
 from lodger.profile.home import HALT_LOCK, SERVICE_LOCK
-from lodger.stores.store import Lock, Store
+from lodger.service.logs import log, log_to_stderr
+from lodger.stores.store import Lock, Store, Unavailable
 
-ADDRESS = "service", "url"  # the record of where it listens
+if TYPE_CHECKING:
+    from lodger.service.service import Service
+
 _LOOK_SECONDS = 0.5
 _COLLECT_AT = 20_000  # new objects. At Python's 700, a crowd's sessions are searched for garbage over and over
+_OUTAGE_SECONDS = 2
 _LOCK_TRIES = 5  # `service status` holds it for a moment
 
 
@@ -26,6 +31,7 @@ def parse(arguments: list[str]) -> Namespace:
     about = "Runs the chats, schedule, board and web app until SIGTERM or Ctrl+C. A second signal ends it at once."
     parser = Parser(prog="lodger serve", description=about)
     add_address_options(parser)
+    parser.add_argument("--api-only", action="store_true", help="with a store in PostgreSQL, leave the work to others")
     return parser.runs(serve).parse_args(arguments)
 
 
@@ -40,38 +46,80 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def listening_marks(store: Store) -> tuple[str, tuple[str, str]]:
+    """The lock that this machine's API server holds, and the record of its address."""
+    if store.machine:
+        return f"\napi/{store.machine}", ("service", f"url/{store.machine}")
+    return SERVICE_LOCK, ("service", "url")
+
+
 async def serve(
     profile: Profile, options: Namespace, on_listening: Callable[[str], Awaitable[None]] | None = None
 ) -> int:
-    from lodger.service.logs import log, log_to_stderr
-    from lodger.service.service import Service
     from lodger.web.server import serving
 
-    lock = await _service_lock(profile.store)
-    await profile.store.records.delete(*ADDRESS)
+    if (is_api_only := getattr(options, "api_only", False)) and not profile.store.machine:
+        raise UsageError("--api-only needs others to do the work, and so a store in PostgreSQL.")
+    lock_name, address = listening_marks(store := profile.store)
+
+    @asynccontextmanager
+    async def listening(service: "Service") -> AsyncIterator[None]:
+        server = service.config.settings.server
+        host, port = options.host or server.host, server.port if options.port is None else options.port
+        async with (
+            serving(service, host, port) as url,
+            service.running(works=not is_api_only),
+            AsyncExitStack() as held,
+        ):
+            await store.records.put(*address, url)
+            if store.machine and (lock := await store.log.lock(lock_name)):
+                held.push_async_callback(lock.release)
+            log.info("listening", url=url)
+            if on_listening:
+                await on_listening(url)
+            yield
+
+    return await run_service(profile, listening)
+
+
+async def run_service(profile: Profile, running: Callable[["Service"], AbstractAsyncContextManager[None]]) -> int:
+    from lodger.service.service import Service
+
+    store = profile.store
+    lock = None if store.machine else await _service_lock(store)
+    if lock:
+        await store.records.delete(*listening_marks(store)[1])
     service = Service(profile)
     log_to_stderr(lambda: service.config.mask)
     for warning in service.config.profile.warnings:
         log.warning(warning)
-    server = service.config.settings.server
-    host, port = options.host or server.host, server.port if options.port is None else options.port
-    async with serving(service, host, port) as url, service.running():
+    await _until_reachable(store)
+    async with running(service):
         gc.freeze()
         gc.set_threshold(_COLLECT_AT, 2, 2)
-        await profile.store.records.put(*ADDRESS, url)
-        log.info("listening", url=url)
-        if on_listening:
-            await on_listening(url)
-        is_halted = await _until_told(profile.store)
+        is_halted = await _until_told(store)
         if not await service.drain():
             log.warning("stopped with turns under way, which go on at the next start")
             _leave(starts_again=is_halted)
-    await profile.store.close()
-    await lock.release()
+    await store.close()
+    if lock:
+        await lock.release()
     log.info("stopped")
     if is_halted:
         _leave(starts_again=True)
     return DONE
+
+
+async def _until_reachable(store: Store) -> None:
+    cause = ""
+    while True:
+        try:
+            await store.records.get("service", "url")
+            return
+        except Unavailable as error:
+            if cause != (cause := str(error)):
+                log.error("waiting for the store", error=cause)
+        await asyncio.sleep(_OUTAGE_SECONDS)
 
 
 async def _service_lock(store: Store) -> Lock:
@@ -97,9 +145,7 @@ async def _until_told(store: Store) -> bool:
 
 
 async def _is_halted(store: Store) -> bool:
-    if lock := await store.log.lock(HALT_LOCK):
-        await lock.release()
-    return lock is None
+    return not store.machine and await store.log.is_locked(HALT_LOCK)  # a restore is for a file
 
 
 def _leave(*, starts_again: bool) -> None:

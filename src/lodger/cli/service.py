@@ -10,8 +10,9 @@ from lodger.cli.console import confirm, note, say
 from lodger.cli.parsers import Actions, count, invocation
 from lodger.conversation.results import DONE, FAILED
 from lodger.core.errors import LodgerError, UsageError
-from lodger.profile.backups.layout import STORE
-from lodger.profile.home import SERVICE_LOCK
+from lodger.profile.assemble import Profile
+from lodger.profile.home import SERVICE_LOCK, STORE
+from lodger.service.machines import lock_of
 from lodger.service.managers import Manager, manager_of, run
 from lodger.service.units import Launch
 from lodger.stores import SQLiteStore
@@ -94,18 +95,23 @@ def _uninstall(options: Namespace) -> int:
 def _status(options: Namespace) -> int:
     """Say whether it is installed, and whether it runs. The exit status is 0 if it runs."""
     manager = manager_of(launch := Launch.of(options.profile))
-    is_running = launch.home.is_dir() and asyncio.run(_is_lock_held(launch.home))
+    is_running = launch.home.is_dir() and asyncio.run(_is_lock_held(launch.home, options.profile))
     say(f"installed: {manager.file if manager.file.exists() else 'no'}")
     say(f"{manager.name}: {manager.state() if manager.answers() else 'does not answer'}")
     say(f"running: {'yes, a' if is_running else 'no, no'} process holds the service's lock in {launch.home}")
     return DONE if is_running else FAILED
 
 
-async def _is_lock_held(home: Path) -> bool:
-    """However the service was started."""
-    if lock := await SQLiteStore(home / STORE).log.lock(SERVICE_LOCK):
-        await lock.release()
-    return lock is None
+async def _is_lock_held(home: Path, profile: str | None) -> bool:
+    """However the service was started, and even if the settings have been broken since."""
+    try:
+        store = Profile(profile).store
+    except UsageError:
+        store = SQLiteStore(home / STORE)
+    try:
+        return await store.log.is_locked(lock_of(store.machine) if store.machine else SERVICE_LOCK)
+    finally:
+        await store.close()
 
 
 def _logs(options: Namespace) -> int:

@@ -170,10 +170,7 @@ async def _delete(profile: Profile, options: Namespace) -> int:
 
 
 async def _status(profile: Profile, info: SessionInfo) -> str:
-    if info.status == "running" and (lock := await profile.store.log.lock(info.id)):
-        await lock.release()
-        return "interrupted"
-    return info.status
+    return "interrupted" if info.status == "running" and not await profile.store.log.is_locked(info.id) else info.status
 
 
 def _described(event: events.Event) -> str | None:

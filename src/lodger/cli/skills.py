@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from lodger.cli.changes import add_history
+from lodger.cli.changes import add_history, shared
 from lodger.cli.console import confirm, interruptible, note, say, say_json, say_table
 from lodger.cli.parsers import Actions, invocation
 from lodger.conversation.results import DONE, FAILED
@@ -23,7 +23,7 @@ _UNASKED = "don't ask first"
 
 
 def parse(arguments: list[str]) -> Namespace:
-    actions = Actions("skills", "Instructions for a kind of task, which the agent reads when one fits.")
+    actions = Actions("skills", "Instructions for a kind of task, which the agent reads when one fits.", shared)
     listing, show = actions.add("list", _list, json=True), actions.add("show", _show)
     install = actions.add("install", _install, yes=_UNASKED)
     install.add_argument("source", metavar="FOLDER|URL")

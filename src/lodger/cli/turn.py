@@ -19,6 +19,7 @@ from lodger.conversation.results import DONE
 from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
 from lodger.extensions.worktree import latest_session
+from lodger.profile.anchors import must_be_here
 from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
 from lodger.stores import SessionInfo
@@ -63,6 +64,8 @@ async def _run(profile: Profile, options: Namespace) -> int:
         raise UsageError("-r needs an ID here. See: lodger sessions list")
     prompt = [] if options.rpc else gather_prompt(options.prompt, hears=bool(profile.settings.voice.listen))
     earlier = await _earlier_session(profile, options)
+    await must_be_here(profile.store, earlier)
+    await profile.share()
     if not (prompt or earlier or is_interactive or options.rpc):
         raise UsageError('Say what to do, as in: lodger -p "Explain this project."')
     if not (options.model or profile.model_name or (earlier and earlier.model)):

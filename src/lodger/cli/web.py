@@ -6,11 +6,10 @@ from functools import partial
 from lodger.cli.browser_visit import open_in_browser
 from lodger.cli.console import note, say
 from lodger.cli.parsers import Parser
-from lodger.cli.serve import ADDRESS, add_address_options, serve
+from lodger.cli.serve import add_address_options, listening_marks, serve
 from lodger.conversation.results import DONE
 from lodger.core.errors import LodgerError
 from lodger.profile.assemble import Profile
-from lodger.profile.home import SERVICE_LOCK
 from lodger.web.logins import Logins
 
 
@@ -23,10 +22,10 @@ def parse(arguments: list[str]) -> Namespace:
 
 
 async def _run(profile: Profile, options: Namespace) -> int:
-    if lock := await profile.store.log.lock(SERVICE_LOCK):
-        await lock.release()
+    lock_name, record = listening_marks(profile.store)
+    if not await profile.store.log.is_locked(lock_name):
         return await serve(profile, options, partial(_open, profile, options))
-    if not (address := await profile.store.records.get(*ADDRESS)):
+    if not (address := await profile.store.records.get(*record)):
         raise LodgerError("The service is just starting. Try again in a moment.")
     await _open(profile, options, address.value, is_all=True)
     return DONE

@@ -11,6 +11,7 @@ from lodger.conversation.commands import BuiltInCommands
 from lodger.core.content import Thinking
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import mend
+from lodger.profile.anchors import must_be_here
 from lodger.profile.assemble import Profile
 from lodger.profile.environments import kept_environment
 from lodger.runtime.commands import Configure, Outcome, Switch
@@ -91,6 +92,7 @@ class Conversation:
         if self.is_working:
             raise LodgerError(_AT_WORK)
         info = await self.agent.store.log.info(id) if id else None
+        await must_be_here(self.agent.store, info)
         model, thinking = (info.model, info.thinking) if info and info.model else (self.agent.model.name, self.thinking)
         environment = await kept_environment(self.agent.store, info) or self.options.environment
         if (profile := _profile_for(self.profile, info)) is not self.profile or environment != self.environment:
@@ -102,9 +104,7 @@ class Conversation:
         self.session = self._session(id)
 
     async def _configure(self, change: Configure, on_event: Listener | None) -> None:
-        if lock := await self.agent.store.log.lock(self.session.id):
-            await lock.release()
-        else:
+        if await self.agent.store.log.is_locked(self.session.id):
             raise LodgerError(_AT_WORK)
         model, thinking = change.model or self.agent.model.name, change.thinking or self.thinking
         if change.reload:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from lodger.extensions.fallback import Fallback
     from lodger.extensions.goals import Goals
     from lodger.extensions.learning.extension import Learning
+    from lodger.extensions.learning.sharing import SharedFolder
     from lodger.extensions.limits import StepLimit
     from lodger.extensions.mcp.extension import Mcp
     from lodger.extensions.mcp.server import McpServer
@@ -53,6 +54,7 @@ else:
             ".fallback": "Fallback",
             ".goals": "Goals",
             ".learning.extension": "Learning",
+            ".learning.sharing": "SharedFolder",
             ".limits": "StepLimit",
             ".mcp.extension": "Mcp",
             ".mcp.server": "McpServer",
@@ -102,6 +104,7 @@ __all__ = [
     "Restored",
     "Retry",
     "Scripts",
+    "SharedFolder",
     "ShellHooks",
     "Skills",
     "StepLimit",

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import re
 from collections.abc import Collection, Iterable
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec import to_builtins
 
@@ -30,11 +31,12 @@ from lodger.models.model import Model
 from lodger.models.providers import default_model, key_variables, resolve_model, with_built_in
 from lodger.profile.absent_tools import AbsentTools, is_of_some_sessions
 from lodger.profile.additions import Addition, load_additions
+from lodger.profile.anchors import Anchor, needs_folder
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import KeepEnvironment, choose_environment
 from lodger.profile.files import files_in, read_text
 from lodger.profile.follow_through import follow_through
-from lodger.profile.home import OWNERS_WORKSPACE, USUAL_HOME, find_home, home_of
+from lodger.profile.home import OWNERS_WORKSPACE, STORE, USUAL_HOME, find_home, home_of
 from lodger.profile.listing import listing
 from lodger.profile.pacing import pacing
 from lodger.profile.project import AGENTS, CONFIG, EXTENSIONS, PROMPTS, Project
@@ -42,7 +44,11 @@ from lodger.profile.reach import mcp, reach
 from lodger.profile.reach.remote import remote_agents
 from lodger.profile.settings import Settings, read_settings
 from lodger.runtime.toolbox import is_known, names_in
-from lodger.stores import SQLiteStore, Store
+from lodger.stores import Store
+from lodger.stores.opening import open_store
+
+if TYPE_CHECKING:
+    from lodger.extensions.learning.sharing import SharedFolder
 
 
 class Profile:
@@ -59,7 +65,24 @@ class Profile:
         self._home_settings = read_settings(self.home / "config.toml")
         self._dotenv = read_dotenv(self.home / ".env")
         self.variables = self._dotenv | {name: value for name, value in os.environ.items() if value}
-        self.store = store or SQLiteStore(self.home / "lodger.db")
+        self.store = store or self.store_at(self._home_settings.store)
+
+    def store_at(self, url: str | None) -> Store:
+        """With no URL, the home's own."""
+        return open_store(url or self.home / STORE, *map(self.variables.get, ("LODGER_MACHINE", "PGPASSWORD")))
+
+    @cached_property
+    def sharing(self) -> list["SharedFolder"]:
+        if not self.store.machine:
+            return []
+        from lodger.extensions.learning.sharing import SharedFolder
+
+        return [SharedFolder(self.store, name, self.home / name) for name in ("memory", "skills")]
+
+    async def share(self) -> None:
+        """Brings memory and skills into line with those of the other machines."""
+        for folder in self.sharing:
+            await folder.sync()
 
     def reloaded(self, folder: Path | None = None) -> "Profile":
         """With its files read again, for work in this folder."""
@@ -68,12 +91,18 @@ class Profile:
     def at(self, folder: Path) -> Self:
         """For work in this folder, with what has been read of the home. A workspace adds nothing to that."""
         other = copy(self)
+        other.sharing = self.sharing
         other.folder = folder
         if not other._is_workspace:
             other.project = Project(folder, self.home, self._other_homes)
             for loaded in ("settings", "additions", "skills"):
                 vars(other).pop(loaded, None)
         return other
+
+    @property
+    def store_password(self) -> list[str]:
+        """As it is written in the URL, if it is."""
+        return re.findall(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)([^@&]+)", self._home_settings.store or "")
 
     @property
     def is_visitors(self) -> bool:
@@ -174,8 +203,11 @@ class Profile:
         keys = [self.variables.get(name, "") for name in key_variables(self.settings.providers)]
         coding, rules = self._coding(environment), self.settings.permissions
         learns = allowed_tools is None or "memory" in allowed_tools
+        is_anchored = self.store.machine and allowed_tools != () and needs_folder(self.settings, environment)
         assembled = [
-            self.skills,  # first, so that any other command wins over a skill of its name
+            *self.sharing,  # before anything reads them
+            *([Anchor()] if is_anchored else []),
+            self.skills,  # before the others, so that any other command wins over a skill of its name
             *extensions,
             self.checkpoints(coding.environment.shares_project),  # outermost, so that it sees what hooks change
             coding,
@@ -210,7 +242,7 @@ class Profile:
             ],
             auto_approve=auto_approve,
             answer_within=0 if is_unattended and rules.unattended == "deny" else rules.expire_after,
-            secrets=filter(None, [*keys, *secrets, *secret_variables(self._dotenv).values()]),
+            secrets=filter(None, [*keys, *secrets, *self.store_password, *secret_variables(self._dotenv).values()]),
         )
 
     def permissions(self) -> Permissions:

@@ -13,7 +13,7 @@ from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 from lodger.stores.store import SessionInfo, Store, records_of
 
-WORKSPACE = "/workspace"  # where "files" shows the folder
+WORKSPACE = "/workspace"  # where "files" and "virtual" have their files
 _KEY = "environment"
 
 
@@ -28,11 +28,15 @@ def choose_environment(settings: Settings, name: str | None, folder: Path) -> tu
         from lodger.environments import Mount, Mounts, SessionFiles
 
         return Mounts(SessionFiles(), {WORKSPACE: Mount(Local(), str(folder))}), WORKSPACE
+    if name == "virtual":
+        from lodger.environments import SessionFiles
+
+        return SessionFiles(), WORKSPACE
     if table := settings.environments.get(name):
         if table.kind == "ssh" and not (table.folder or "").startswith("/"):
             raise UsageError(f"environments.{name} needs `folder`: the project's full path on that host.")
         return table.build(), table.folder
-    known = ["sandbox", "local", "files", *settings.environments]
+    known = ["sandbox", "local", "files", "virtual", *settings.environments]
     raise UsageError(f"There is no environment {name!r}.{did_you_mean(name, known) or f' Choose from {known}.'}")
 
 

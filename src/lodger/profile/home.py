@@ -8,6 +8,7 @@ from lodger.core.errors import UsageError, did_you_mean
 
 USUAL_HOME = "~/.lodger"
 SERVICE_LOCK, HALT_LOCK = "\nservice", "\nhalt"  # no session can have these names
+STORE = "lodger.db"
 OWNERS_WORKSPACE = "owner"  # within workspaces/
 
 

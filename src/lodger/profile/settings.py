@@ -118,6 +118,7 @@ class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    store: Annotated[str, Meta(pattern="^postgres(ql)?://")] | None = None
     model: str | None = None
     fallback: tuple[str, ...] = ()
     side_model: str | None = None

@@ -187,9 +187,13 @@ class Calls:
     async def _outcome(self, ready: _Ready) -> ToolResult | Wait:
         call, context = ready.call, ready.context
         context._use = Nesting(self._journal, call.id, self._run_nested).use
-        run = partial(_contained, partial(ready.tool.run, call.arguments, context))
+
+        async def run() -> ToolResult | Wait:
+            await self._journal.confirm()
+            return await ready.tool.run(call.arguments, context)
+
         try:
-            return await _contained(partial(self._setup.hooks.around_tool, context, call, run))
+            return await _contained(partial(self._setup.hooks.around_tool, context, call, partial(_contained, run)))
         finally:
             context._use = None
 

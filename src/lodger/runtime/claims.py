@@ -17,11 +17,7 @@ async def claim(log: Log, session: str, key: str) -> Lock | None:
 
 
 async def is_anothers(log: Log, session: str, letter: Letter, own: str | None) -> bool:
-    if not letter.claimed or letter.key == own:
-        return False
-    if abandoned := await claim(log, session, letter.key):
-        await abandoned.release()
-    return not abandoned
+    return letter.claimed and letter.key != own and await log.is_locked(f"{session}\n{letter.key}")
 
 
 async def next_letter(log: Log, session: str, inbox: Sequence[Letter], state: State, own: str | None) -> Letter | None:

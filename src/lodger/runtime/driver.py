@@ -18,7 +18,7 @@ from lodger.runtime.extension import Pause
 from lodger.runtime.journal import Journal, new_id
 from lodger.runtime.setup import Setup
 from lodger.runtime.steps import Steps
-from lodger.stores.store import StoreError
+from lodger.stores.store import StoreError, Unavailable
 
 _MAX_CRASHES = 10
 _MAX_NUDGES = 20
@@ -50,7 +50,7 @@ class Driver:
                 await self._give_up()
             raise
         except Exception as error:
-            if self._journal.is_writable:
+            if self._journal.is_writable and not isinstance(error, Unavailable):
                 await self._fail(error)
             raise
         finally:
@@ -106,7 +106,7 @@ class Driver:
             self._acting = None
             await self._pause(str(pause), pause.is_shared)
         except LodgerError as error:
-            if isinstance(error, UsageError) or not self._journal.is_writable:
+            if isinstance(error, UsageError | Unavailable) or not self._journal.is_writable:
                 raise
             self._acting = None
             await self._fail(error)
@@ -155,14 +155,15 @@ class Driver:
             return Input.of("[An extension refused a message here.]", delivery=said.delivery, key=said.key), error
 
     async def _watch(self) -> None:
-        """Cuts the present action short when it stalls, or when a `Cancel` arrives for the loop to admit."""
+        """Cuts the present action short when it stalls, when the lock is lost, or when a `Cancel` arrives."""
         journal = self._journal
         while True:
             await journal.store.log.wait(journal.session)
             with suppress(StoreError):  # if it lasts, the next commit reports it
                 await journal.check_inbox()
             is_stalled = time.monotonic() - journal.quiet_since > self._watchdog
-            if (journal.is_cancel_waiting or is_stalled) and self._acting and not self._acting.expired():
+            must_stop = journal.is_cancel_waiting or journal.is_lock_lost or is_stalled
+            if must_stop and self._acting and not self._acting.expired():
                 self._acting.reschedule(0)
 
     async def _end_turn(self) -> None:

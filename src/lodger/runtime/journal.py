@@ -22,7 +22,7 @@ from lodger.core.fold import fold
 from lodger.core.masking import Mask
 from lodger.core.state import State
 from lodger.core.tree import abandon_calls
-from lodger.stores.store import ConflictError, Lock, Store
+from lodger.stores.store import ConflictError, Lock, Store, StoreError
 
 Listener = Callable[[Event | Delta], None]
 _PARTIAL_OUTPUT_CHARACTERS = 8_000
@@ -72,6 +72,10 @@ class Journal:
         return self._lock is not None and self._failure is None
 
     @property
+    def is_lock_lost(self) -> bool:
+        return self._lock is not None and self._lock.is_lost
+
+    @property
     def is_cancel_waiting(self) -> bool:
         return any(isinstance(letter.content, Cancel) for letter in self.inbox)
 
@@ -117,6 +121,15 @@ class Journal:
         self._admitting = [letter.key for letter in letters]
         await self.commit()
 
+    async def confirm(self) -> None:
+        """Just before an effect, since another machine may have taken over since the last commit."""
+        try:
+            if self._lock:
+                await self._lock.confirm()
+        except StoreError as failure:
+            self._failure = failure
+            raise
+
     async def check_inbox(self) -> None:
         async with self._committing:
             self.inbox = await self.store.log.inbox(self.session)
@@ -143,6 +156,8 @@ class Journal:
 
     async def _write(self) -> None:
         async with self._committing:
+            if self.is_lock_lost:
+                await self.confirm()
             if self._failure:
                 raise self._failure
             events, self.uncommitted = self.uncommitted, []

@@ -21,4 +21,4 @@ async def is_served(store: Store, session: str) -> bool:
 
 async def wake(store: Store, session: str, after: int, *, delay: float = 0, resume: bool = False) -> None:
     """Whatever is logged after the event `after` is news for the session's chat. `resume` lifts a pause."""
-    await store.queue.put(WORK, new_id(), (session, Wake(session, after, resume)), delay=delay)
+    await store.queue.put(WORK, new_id(), Wake(session, after, resume), delay=delay, lane=session)

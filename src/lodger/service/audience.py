@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, cast
 
+import msgspec
 from msgspec import Struct
 
 from lodger.core.deltas import Delta, TextDelta
 from lodger.core.events import Event, Logged, ModelFailed, Reply
 from lodger.runtime.result import Result
+from lodger.stores.store import Store
 
 _MAX_BACKLOG = 5_000
 
@@ -20,7 +23,14 @@ class Rested(Struct, frozen=True):
     error: str = ""
 
 
-News = Event | Delta | Rested
+class Stored(Logged, frozen=True):
+    """Another process has logged the event with this `seq`."""
+
+    ends_draft: bool = False
+
+
+News = Event | Delta | Rested | Stored
+_TOPIC = "live"
 
 
 class _Draft(Struct):
@@ -29,7 +39,8 @@ class _Draft(Struct):
 
 
 class Audience:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._drafts: dict[str, _Draft] = {}
         self._watchers: dict[str, set[asyncio.Queue[News]]] = {}
 
@@ -50,7 +61,16 @@ class Audience:
         draft = self._drafts.get(session)
         return "".join(draft.pieces) if draft and draft.head == head else ""
 
+    def hearing_others(self) -> AbstractContextManager[object]:
+        """For a process that has watchers."""
+        return self._store.news.listening(_TOPIC, lambda word: self._tell_here(word[0], _heard(word[1])))
+
     def tell(self, session: str, news: News) -> None:
+        self._tell_here(session, news)
+        if self._store.machine:
+            self._store.news.send(_TOPIC, (session, _spoken(news)))
+
+    def _tell_here(self, session: str, news: News) -> None:
         self._keep_draft(session, news)
         for queue in self._watchers.get(session, ()):
             if queue.qsize() < _MAX_BACKLOG or isinstance(news, Rested):
@@ -60,9 +80,27 @@ class Audience:
         match news:
             case Rested():
                 self._drafts.pop(session, None)
-            case Reply() | ModelFailed():
+            case Reply() | ModelFailed() | Stored(ends_draft=True):
                 self._drafts[session] = _Draft(news.seq)
             case Logged():
                 self._drafts.setdefault(session, _Draft()).head = news.seq
             case TextDelta():
                 self._drafts.setdefault(session, _Draft()).pieces.append(news.text)
+
+
+def _spoken(news: News) -> Any:
+    match news:
+        case Logged():
+            return [news.seq, isinstance(news, Reply | ModelFailed)]
+        case Rested():
+            return news.error
+    return msgspec.to_builtins(news)
+
+
+def _heard(word: Any) -> News:
+    match word:
+        case [seq, ends_draft]:
+            return Stored(ends_draft, seq=seq)
+        case str():
+            return Rested(error=word)
+    return cast(Delta, msgspec.convert(word, Delta))

@@ -61,7 +61,7 @@ class Config:
         self.roles = roles_of(profile.settings.roles)
         self.secrets = {secret for channel in channels.values() for secret in channel.secrets}
         self.secrets |= {profile.variables.get(profile.settings.server.token_env or "", "")} - {""}
-        self.mask = Mask([*self.secrets, *secret_variables(profile.variables).values()])
+        self.mask = Mask([*self.secrets, *profile.store_password, *secret_variables(profile.variables).values()])
         self._elsewhere: dict[Path, Profile] = {}
         self.version += 1
 

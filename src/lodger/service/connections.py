@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from lodger.core.errors import LodgerError
 from lodger.service.channels.channel import Channel, ChannelError
 from lodger.service.config import Config
 from lodger.service.logs import log
+from lodger.service.machines import as_the_only_one
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 120
 _SOUND_SECONDS = 60  # a connection that lasts so long, or brings a message, earns a quick return
@@ -31,7 +33,9 @@ class Connections:
             await self._end(self._listeners.pop(channel))
             await channel.close()
         for channel in wanted - self._listeners.keys():
-            self._listeners[channel] = asyncio.create_task(self._listen(channel))
+            self._listeners[channel] = asyncio.create_task(
+                as_the_only_one(self._config.store, f"\nchannel/{channel.name}", partial(self._listen, channel))
+            )
 
     async def stop_listening(self) -> None:
         await asyncio.gather(*map(self._end, self._listeners.values()))

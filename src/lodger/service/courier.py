@@ -73,8 +73,6 @@ class Courier:
     async def say(self, key: str, text: str) -> None:
         if self._address:
             draft, self._draft = self._draft, None
-            if draft:
-                draft.end()
             await self._outbox.post(self._address, f"{self._session}/{key}", text, draft=draft)
 
     def show_typing(self) -> None:
@@ -89,7 +87,7 @@ class Courier:
 
     def _open_draft(self) -> Draft | None:
         if not self._draft and self._is_live and self._address and self._channel and self._channel.can_edit:
-            is_behind = partial(self._outbox.lanes.is_busy, str(self._address))
+            is_behind = partial(self._outbox.lanes.items, str(self._address))
             self._draft = Draft(self._channel, self._address.place, self._config.mask, is_behind)
         return self._draft
 

@@ -1,13 +1,14 @@
 """A reply shown while it is being written. Nothing here is stored or tried again: the outbox sends the whole."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from lodger.core.masking import Mask
 from lodger.core.text import mend
 from lodger.runtime.journal import new_id
 from lodger.service.channels.channel import Channel, ChannelError, Outgoing, Place
+from lodger.stores.store import StoreError
 
 _LEAST_SECONDS = 1.0  # a reply that is quicker comes in one piece
 
@@ -15,7 +16,7 @@ _LEAST_SECONDS = 1.0  # a reply that is quicker comes in one piece
 class Draft:
     """`is_behind` says whether earlier messages have yet to go out, which this must not overtake."""
 
-    def __init__(self, channel: Channel, place: Place, mask: Mask, is_behind: Callable[[], bool]) -> None:
+    def __init__(self, channel: Channel, place: Place, mask: Mask, is_behind: Callable[[], Awaitable[object]]) -> None:
         self.text = ""
         self._channel = channel
         self._place = place
@@ -36,10 +37,10 @@ class Draft:
 
     async def _show(self) -> None:
         shown = ""
-        with suppress(ChannelError):
+        with suppress(ChannelError, StoreError):
             while not await self._has_ended_within(max(self._channel.pace, _LEAST_SECONDS)):
                 text = self._mask.split(mend(self.text))[0].strip()
-                if text in ("", shown) or self._is_behind():
+                if text in ("", shown) or (not self._id and await self._is_behind()):
                     continue
                 if not self._channel.fits((message := Outgoing(new_id(), self._place, f"{text} …")).text):
                     return

@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 
 
 class FairShare:
-    """Nobody holds more than half of it, and what comes free goes to whoever holds least."""
+    """Nobody holds more than `most` of it, and what comes free goes to whoever holds least."""
 
-    def __init__(self, size: Callable[[], int]) -> None:
+    def __init__(self, size: Callable[[], int], most: float) -> None:
+        self._most = most
         self.in_use = 0
         self._size = size
         self._held: Counter[str] = Counter()
@@ -34,7 +35,7 @@ class FairShare:
     def _share_out(self) -> None:
         while self._waiting and self.in_use < (size := self._size()):
             person, turn = first = min(self._waiting, key=lambda each: self._held[each[0]])
-            if self._held[person] >= max(size // 2, 1):
+            if self._held[person] >= max(int(size * self._most), 1):
                 return
             self._waiting.remove(first)
             self._held[person] += 1

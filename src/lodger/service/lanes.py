@@ -1,7 +1,7 @@
 """Durable work, done in order within a lane and side by side across lanes.
 
-Only the process that holds the service's lock runs these, so it claims each item for good, and takes back at its start
-whatever its predecessor had claimed.
+Each item is claimed for good. On one machine, the only service takes back at its start whatever its predecessor had
+claimed. Among several, the store gives out a lane's items one by one, and takes back those of a process that has died.
 """
 
 import asyncio
@@ -13,23 +13,22 @@ from typing import Generic, TypeVar
 import msgspec
 
 from lodger.service.logs import log
+from lodger.service.machines import Elsewhere
 from lodger.stores.store import Lease, Store, StoreError
 
 T = TypeVar("T")
 _FOR_GOOD = 10**9
-_POLL_SECONDS = 0.5  # other processes can't ring our bell
-_STORE_RETRY_SECONDS = 5
+_POLL_SECONDS = 0.5  # for what comes due, and for processes that can't ring our bell
+_STORE_RETRY_SECONDS = 2
 _MAX_CLAIMED = 10_000
 _REMEMBER_SECONDS = 7 * 86_400
 
 
-async def enqueue(store: Store, queue: str, lane: str, key: str, item: object, delay: float = 0) -> bool:
-    """From any process. False for a repeat."""
-    return await store.queue.put(queue, key, (lane, item), delay=delay)
-
-
 class Lanes(Generic[T]):
-    """`handle` is also told whether it may have begun on the item before. With `remembers`, keys outlast items."""
+    """`handle` is also told whether it may have begun on the item before. With `remembers`, keys outlast items.
+
+    `room` is how many this process may have at once, where others could take the rest.
+    """
 
     def __init__(
         self,
@@ -38,10 +37,12 @@ class Lanes(Generic[T]):
         kind: type[T],
         handle: Callable[[T, bool], Awaitable[None]],
         remembers: bool = True,
+        room: Callable[[], int] = lambda: _MAX_CLAIMED,
     ) -> None:
         self.queue = queue
         self._store = store
         self._kind = kind
+        self._room = room if store.machine else lambda: _MAX_CLAIMED
         self._handle = handle
         self._remember = _REMEMBER_SECONDS * remembers
         self._lanes: dict[str, deque[Lease]] = {}
@@ -53,7 +54,7 @@ class Lanes(Generic[T]):
         self._has_all = False
 
     async def add(self, lane: str, key: str, item: T, delay: float = 0) -> bool:
-        is_new = await enqueue(self._store, self.queue, lane, key, item, delay)
+        is_new = await self._store.queue.put(self.queue, key, item, delay=delay, lane=lane)
         self.ring()
         return is_new
 
@@ -61,12 +62,9 @@ class Lanes(Generic[T]):
         self._has_all = False
         self._bell.set()
 
-    def is_busy(self, lane: str) -> bool:
-        return lane in self._lanes
-
-    def behind(self, lane: str) -> list[T]:
-        """What waits for the item that is being handled."""
-        return [msgspec.convert(lease.payload[1], self._kind) for lease in self._lanes.get(lane, ())]
+    async def items(self, lane: str) -> list[T]:
+        """The one that is being handled, in whichever process, and those that wait for it."""
+        return [msgspec.convert(each, self._kind) for each in await self._store.queue.in_lane(self.queue, lane)]
 
     @property
     def is_idle(self) -> bool:
@@ -79,28 +77,32 @@ class Lanes(Generic[T]):
     async def run(self) -> None:
         await self._store.queue.reclaim(self.queue)
         try:
-            while True:
-                self._bell.clear()
-                try:
-                    await self._claim_all()
-                except StoreError as error:
-                    log.error("store failed", error=str(error))
-                    await asyncio.sleep(_STORE_RETRY_SECONDS)
-                self._has_all = not self._bell.is_set()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
-                        await self._bell.wait()
+            with self._store.queue.watching(self.queue, self.ring):
+                while True:
+                    await self._look()
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    async def _look(self) -> None:
+        self._bell.clear()
+        try:
+            await self._claim_all()
+        except StoreError as error:
+            log.error("store failed", error=str(error))
+            await asyncio.sleep(_STORE_RETRY_SECONDS)
+        self._has_all = not self._bell.is_set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_SECONDS):
+                await self._bell.wait()
+
     async def _claim_all(self) -> None:
-        while self._is_open and self._claimed < _MAX_CLAIMED:
+        while self._is_open and self._claimed < self._room():
             if not (lease := await self._store.queue.claim(self.queue, _FOR_GOOD)):
                 return
             self._claimed += 1
-            if (lane := lease.payload[0]) not in self._lanes:
+            if (lane := lease.lane) not in self._lanes:
                 self._lanes[lane] = deque()
                 self._tasks.add(task := asyncio.create_task(self._work_off(lane)))
                 task.add_done_callback(self._tasks.discard)
@@ -110,19 +112,29 @@ class Lanes(Generic[T]):
         waiting = self._lanes[lane]
         while waiting and self._is_open:
             lease = waiting.popleft()
-            if may_have_begun := lease.attempt > 1 and lane not in self._resumed:
+            may_have_begun = lease.attempt > 1 and lane not in self._resumed
+            if may_have_begun and not self._store.machine:  # where all of a lane's items are claimed at once
                 self._resumed.add(lane)
-            while not await self._attempt(lease, may_have_begun):
-                may_have_begun = True
+            is_done = await self._attempt(lease, may_have_begun)
+            while not is_done:
                 await asyncio.sleep(_STORE_RETRY_SECONDS)
+                is_done = await self._attempt(lease, True, is_retry=True)
             self._claimed -= 1
+            if self._store.machine:
+                self.ring()  # for the lane's next item, and for those that had no room
         del self._lanes[lane]
 
-    async def _attempt(self, lease: Lease, may_have_begun: bool) -> bool:
+    async def _attempt(self, lease: Lease, may_have_begun: bool, is_retry: bool = False) -> bool:
         """A store in trouble may recover. Any other fault would only happen again, and block the lane."""
         try:
+            if is_retry and not await self._store.queue.is_held(lease):
+                await self._store.queue.postpone(lease, 0)
+                return True
             try:
-                await self._handle(msgspec.convert(lease.payload[1], self._kind), may_have_begun)
+                await self._handle(msgspec.convert(lease.payload, self._kind), may_have_begun)
+            except Elsewhere as elsewhere:
+                await self._store.queue.hand_over(lease, elsewhere.machine)
+                return True
             except StoreError:
                 raise
             except Exception:

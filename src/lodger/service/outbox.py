@@ -14,7 +14,7 @@ from lodger.service.channels.channel import Attachment, Button, Channel, Channel
 from lodger.service.channels.splitting import split
 from lodger.service.config import Config
 from lodger.service.drafts import Draft
-from lodger.service.lanes import Lanes, enqueue
+from lodger.service.lanes import Lanes
 from lodger.service.logs import log
 from lodger.service.markdown import with_sign
 from lodger.service.metrics import Metrics
@@ -34,12 +34,13 @@ class Parcel(Struct, frozen=True):
     channel: str
     message: Outgoing
     posted: float
+    draft: str | None = None  # the id of the message that it is to replace
 
 
 async def post_line(store: Store, address: Address, text: str) -> None:
     """From any process: a text so short that every platform takes it whole."""
     parcel = Parcel(address.channel, Outgoing(key := new_id(), address.place, text), time.time())
-    await enqueue(store, _QUEUE, str(address), key, parcel)
+    await store.queue.put(_QUEUE, key, parcel, lane=str(address))
 
 
 class Outbox:
@@ -48,7 +49,6 @@ class Outbox:
         self._config = config
         self._metrics = metrics
         self._rates = Rates()
-        self._drafts: dict[str, Draft] = {}  # by the key of the message that is to replace each
         self._mentions: set[asyncio.Task[None]] = set()
 
     async def post(
@@ -61,12 +61,10 @@ class Outbox:
             lambda part: channel.fits(RESENT + part) if channel else len(part) <= _SAFE_LENGTH,
         )
         buttons = buttons if channel and channel.has_buttons else ()
+        shown = await draft.finish() if draft else None
         for number, part in enumerate(parts):
             message = Outgoing(f"{key}/{number}", address.place, part, buttons if number == len(parts) - 1 else ())
-            if draft and not number:
-                self._drafts[message.key] = draft
-            if not await self._add(address, message):
-                self._drafts.pop(message.key, None)
+            await self._add(address, message, None if number else shown)
 
     async def say(self, address: Address, key: str, text: str, buttons: tuple[Button, ...] = ()) -> None:
         """Words of our own, in which commands are spelt as they are typed there."""
@@ -81,15 +79,13 @@ class Outbox:
         self._mentions.add(task := asyncio.create_task(self.post(address, new_id(), text)))
         task.add_done_callback(self._mentions.discard)
 
-    async def _add(self, address: Address, message: Outgoing) -> bool:
-        return await self.lanes.add(str(address), message.key, Parcel(address.channel, message, time.time()))
+    async def _add(self, address: Address, message: Outgoing, draft: str | None = None) -> None:
+        await self.lanes.add(str(address), message.key, Parcel(address.channel, message, time.time(), draft))
 
     async def _send(self, parcel: Parcel, may_have_arrived: bool) -> None:
-        draft = self._drafts.pop(parcel.message.key, None)
-        shown = await draft.finish() if draft else None
         for attempt in count():
             try:
-                await self._try(parcel, shown, may_have_arrived)
+                await self._try(parcel, may_have_arrived)
             except ChannelError as error:
                 self._metrics.count("sends", channel=parcel.channel, outcome=error.kind)
                 about = {"channel": parcel.channel, "key": parcel.message.key, "error": str(error)}
@@ -105,13 +101,13 @@ class Outbox:
                 self._metrics.count("sends", channel=parcel.channel, outcome="sent")
                 return
 
-    async def _try(self, parcel: Parcel, shown: str | None, may_have_arrived: bool) -> None:
+    async def _try(self, parcel: Parcel, may_have_arrived: bool) -> None:
         if not (channel := self._config.channels.get(parcel.channel)):
             raise ChannelError(f"The settings have no channel {parcel.channel}.", "retry")
         await self._keep_pace(channel, parcel.message)
-        if shown:
+        if parcel.draft:
             try:
-                await channel.edit(shown, parcel.message)
+                await channel.edit(parcel.draft, parcel.message)
                 return
             except ChannelError as error:
                 if error.kind != "fatal":  # as it is once the person has deleted the draft

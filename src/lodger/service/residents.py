@@ -9,10 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lodger.core.errors import LodgerError
+from lodger.profile.anchors import machine_of, machine_of_workspace, needs_folder
 from lodger.profile.environments import kept_environment
 from lodger.service.config import Config
 from lodger.service.limits import NO_ACCESS
 from lodger.service.logs import log
+from lodger.service.machines import Elsewhere
 from lodger.service.outbox import Outbox
 from lodger.service.resident import Resident, Terms
 from lodger.service.roles import lesser
@@ -34,9 +36,16 @@ class Residents:
         return len(self._residents)
 
     @asynccontextmanager
-    async def open(self, id: str, seat: Seat, *, for_turn: bool = False) -> AsyncIterator[Resident]:
-        """New terms count once nobody is using the old. A turn waits for that, so it never begins on lapsed rights."""
+    async def open(
+        self, id: str, seat: Seat, *, for_turn: bool = False, settles: bool = True
+    ) -> AsyncIterator[Resident]:
+        """New terms count once nobody is using the old. A turn waits for that, so it never begins on lapsed rights.
+
+        Raises `Elsewhere` if another machine has its folder. If none has yet and this `settles` it, this one does.
+        """
         terms = await self._terms(id, seat)
+        if (machine := await self._machine(id, terms, settles)) not in (None, self._config.store.machine):
+            raise Elsewhere(str(machine))
         while for_turn and (old := self._residents.get(id)) and old.terms != terms and old.users:
             await old.is_unused.wait()
             terms = await self._terms(id, seat)
@@ -49,6 +58,10 @@ class Residents:
             resident.work_for(seat)
         with resident.in_use():
             yield resident
+
+    async def machine_for(self, id: str, seat: Seat) -> str | None:
+        """The one that has its folder, if it needs one and several share the store."""
+        return await self._machine(id, await self._terms(id, seat), False) if self._config.store.machine else None
 
     async def tidy(self) -> None:
         idle = [
@@ -86,6 +99,13 @@ class Residents:
 
         self._leaving[id] = asyncio.create_task(close(self._residents.pop(id)))
 
+    async def _machine(self, id: str, terms: Terms, settles: bool) -> str | None:
+        store, role = self._config.store, terms.role
+        if not store.machine or role.tools == () or not needs_folder(self._config.settings, role.environment):
+            return None
+        own = await machine_of(store, await store.log.info(id))
+        return own or await machine_of_workspace(store, terms.seat.scope, claim=settles)
+
     async def _terms(self, id: str, seat: Seat) -> Terms:
         config = self._config
         person, info = await config.person(seat.identity), await config.store.log.info(id)
@@ -99,7 +119,9 @@ class Residents:
         if role.name == "owner":  # whose session may have begun in a terminal
             kept = await kept_environment(config.store, info)
             role = replace(role, environment=(channel and channel.settings.environment) or kept or role.environment)
-            folder = Path(info.folder) if info and info.folder else folder
+            begun_in = Path(info.folder) if info and info.folder else folder
+            is_workspace = config.store.machine and begun_in.parts[-2:] == config.profile.folder.parts[-2:]
+            folder = config.profile.folder if is_workspace else begun_in  # another machine's home may lie elsewhere
         now = config.settings
         guards = now.permissions, now.sandbox, now.environment, now.environments, now.hooks, now.budget
         return Terms(replace(seat, identity="", model=None, thinking=None), role, folder, guards)

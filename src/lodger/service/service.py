@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from lodger.core.errors import LodgerError
 from lodger.profile.assemble import Profile
+from lodger.profile.home import SERVICE_LOCK
 from lodger.service.board.crew import Crew
 from lodger.service.board.herald import Herald
 from lodger.service.chat.extension import InChat
@@ -16,9 +17,11 @@ from lodger.service.chat.intake import ChannelHost, Intake
 from lodger.service.chat.voice import VoiceReplies
 from lodger.service.config import Config
 from lodger.service.connections import Connections
+from lodger.service.errands import Errands
 from lodger.service.lanes import Lanes
 from lodger.service.limits import Brake
 from lodger.service.logs import log
+from lodger.service.machines import MACHINES, as_the_only_one, lock_of
 from lodger.service.markdown import escaped
 from lodger.service.metrics import Metrics, spelt
 from lodger.service.outbox import Outbox
@@ -31,11 +34,12 @@ from lodger.service.seats import Seat
 from lodger.service.workers import Workers
 
 _UPKEEP_SECONDS = 0.5
+_SHARING_SECONDS = 3
 _BRAKE_AT = 2 / 3  # of the time for draining
 
 
 class Service:
-    """Whoever runs one must hold the store's service lock."""
+    """On one machine, whoever runs one must hold the store's service lock."""
 
     def __init__(self, profile: Profile) -> None:
         self.store = profile.store
@@ -44,6 +48,7 @@ class Service:
         self.outbox = Outbox(config, self.metrics)
         self.residents = Residents(config, self.outbox, self._extensions_for)
         self.workers = Workers(config, self.residents, self.outbox, self.metrics)
+        self.errands = Errands(config, self.residents)
         self.is_draining = False
         self._gateway = Gateway(config, self.residents, self.workers, self.outbox)
         self._intake: Intake = Intake(config, self._gateway.lanes, self.outbox, self.metrics)
@@ -52,17 +57,22 @@ class Service:
         self._brake, self._crew = Brake(), Crew(config)
         self._sources: list[Lanes[Any]] = [self._gateway.lanes, self._scheduler.lanes, self.workers.lanes]
         self._sources.append(Herald(config, self.outbox).lanes)
+        self._sources += [self.errands.lanes] if self.store.machine else []
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """Leaving this cancels the turns under way. So `drain` first, and if that says no, end the process instead."""
+    async def running(self, works: bool = True) -> AsyncIterator[None]:
+        """Leaving this cancels the turns under way. So `drain` first, and if that says no, end the process instead.
+
+        Unless it `works`, it only takes in what the API is sent, for other processes to do.
+        """
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._close)
+            self._works = works
             await self._scheduler.arm_all()
             group = await stack.enter_async_context(asyncio.TaskGroup())
-            for work in (*(lanes.run for lanes in (*self._sources, self.outbox.lanes)), self._keep_up, self._crew.run):
-                stack.callback(group.create_task(work()).cancel)
-            await self._connections.follow_settings()
+            for work in (self._keep_up(), self._keep_sharing(), *(self._duties() if works else ())):
+                stack.callback(group.create_task(work).cancel)
+            await self._follow_settings()
             yield
 
     async def drain(self) -> bool:
@@ -76,7 +86,7 @@ class Service:
         while (spent := time.monotonic() - began) < seconds:
             self._brake.is_on = spent > _BRAKE_AT * seconds
             is_stopped = self._brake.is_on and len(self._brake.stopped) >= self.workers.room.in_use
-            if (is_stopped or self._is_idle) and self.outbox.lanes.is_idle:
+            if not self._works or ((is_stopped or self._is_idle) and self.outbox.lanes.is_idle):
                 break
             await asyncio.sleep(0.02)
         await self.residents.close()
@@ -91,7 +101,7 @@ class Service:
                 self.outbox.mention(home, escaped(f"I keep the last good settings. {error}"))
         else:
             log.info("settings loaded")
-            await self._connections.follow_settings()
+            await self._follow_settings()
 
     async def metrics_text(self) -> str:
         queues = [lanes.queue for lanes in (*self._sources, self.outbox.lanes)]
@@ -109,6 +119,29 @@ class Service:
     @property
     def _is_idle(self) -> bool:
         return all(lanes.is_idle for lanes in self._sources)
+
+    def _duties(self) -> Iterator[Coroutine[Any, Any, object]]:
+        yield from (lanes.run() for lanes in (*self._sources, self.outbox.lanes))
+        yield as_the_only_one(self.store, lock_of(self.store.machine or ""), self._stand_for_machine)
+        if self.store.machine:  # so that a command can tell that some service is running
+            yield as_the_only_one(self.store, SERVICE_LOCK, asyncio.Event().wait)
+
+    async def _stand_for_machine(self) -> None:
+        if self.store.machine:
+            await self.store.records.put(MACHINES, self.store.machine, None)
+        await self._crew.run()
+
+    async def _follow_settings(self) -> None:
+        if self._works:
+            await self._connections.follow_settings()
+
+    async def _keep_sharing(self) -> None:
+        while self.store.machine:
+            try:
+                await self.config.profile.share()
+            except LodgerError as error:
+                log.error("sharing failed", error=str(error))
+            await asyncio.sleep(_SHARING_SECONDS)
 
     def _extensions_for(self, seat: Seat) -> Iterator[object]:
         yield self._brake

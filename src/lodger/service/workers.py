@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from datetime import datetime, timedelta
 
+from lodger.conversation.lookup import handle
 from lodger.core.deltas import Delta, Notice
 from lodger.core.errors import LodgerError, describe
 from lodger.core.events import Consulted, Event, Reply, TurnEnded
@@ -14,11 +16,14 @@ from lodger.runtime.result import Result
 from lodger.runtime.waking import WORK, Wake, wake
 from lodger.service.asking import Asking
 from lodger.service.audience import Audience, Rested
+from lodger.service.chat.files import unpack_uploads
 from lodger.service.config import Config
 from lodger.service.courier import Courier
 from lodger.service.fairness import FairShare
 from lodger.service.lanes import Lanes
 from lodger.service.logs import log
+from lodger.service.machines import Elsewhere, absence
+from lodger.service.markdown import escaped
 from lodger.service.metrics import Metrics
 from lodger.service.outbox import Outbox
 from lodger.service.resident import Resident
@@ -29,9 +34,14 @@ from lodger.stores.store import StoreError
 
 class Workers:
     def __init__(self, config: Config, residents: Residents, outbox: Outbox, metrics: Metrics) -> None:
-        self.lanes = Lanes(config.store, WORK, Wake, self._advance, remembers=False)
-        self.room = FairShare(lambda: config.settings.service.max_sessions)
-        self.audience = Audience()
+        def size() -> int:
+            return config.settings.service.max_sessions
+
+        self.lanes = Lanes(config.store, WORK, Wake, self._advance, remembers=False, room=size)
+        self.room = FairShare(
+            size, most=1 if config.store.machine else 0.5
+        )  # to hold work back would keep it from others
+        self.audience = Audience(config.store)
         self.on_rest: list[Callable[[str, Seat, Rested], Awaitable[None]]] = []
         self._config = config
         self._store = config.store
@@ -41,11 +51,15 @@ class Workers:
 
     async def send(self, id: str, seat: Seat, prompt: Said | None, key: str, *, follow_up: bool = False) -> None:
         """Stores a message, unless its key was used before, and has it answered. None resumes a pause or a failure."""
-        async with self._residents.open(id, seat) as resident:
+        async with AsyncExitStack() as stack:
+            try:
+                session = (await stack.enter_async_context(self._residents.open(id, seat, settles=False))).session
+            except Elsewhere:
+                session, prompt = handle(self._config.profile, id), self._config.mask(prompt)
             info = await self._store.log.info(id)
             await take_seat(self._store, id, seat)
             if prompt is not None:
-                await (resident.session.follow_up if follow_up else resident.session.steer)(prompt, key=key)
+                await (session.follow_up if follow_up else session.steer)(prompt, key=key)
         await wake(self._store, id, info.head if info else 0, resume=prompt is None)
         self.lanes.ring()
 
@@ -56,10 +70,17 @@ class Workers:
         courier = Courier(self._config, self._outbox, id, seat)
         try:
             async with self.room.taken(seat.scope), self._residents.open(id, seat, for_turn=True) as resident:
+                await unpack_uploads(self._store, id, resident.terms.folder)
                 rested = Rested(await self._drive(resident, woken, courier))
                 await self._await_answers(resident, seat, rested.result)
                 if seat.role == "webhook":
                     await self._await_tomorrow(resident)
+        except Elsewhere as elsewhere:
+            if news := await absence(self._store, elsewhere.machine):
+                log.warning("session waits", session=id, machine=elsewhere.machine)
+                self.audience.tell(id, Notice(news))
+                await courier.say(f"waits/{woken.after}", escaped(news))
+            raise
         except StoreError:
             raise
         except Exception as error:

@@ -117,6 +117,11 @@ class Log(ABC):
     async def lock(self, session: str) -> Lock | None:
         """None if someone holds it. The name need not be that of a stored session."""
 
+    async def is_locked(self, session: str) -> bool:
+        if lock := await self.lock(session):
+            await lock.release()
+        return lock is None
+
     @abstractmethod
     async def append(
         self, session: str, events: Sequence[Event], state: State, *, head: int, admit: Sequence[str] = ()

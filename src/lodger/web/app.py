@@ -11,6 +11,7 @@ from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError, UsageError
 from lodger.service.logs import log
 from lodger.service.service import Service
+from lodger.stores.store import Unavailable
 from lodger.web.callers import Caller, Visit
 from lodger.web.guard import Guard
 from lodger.web.origins import check_host, cors_headers, preflight_headers
@@ -98,5 +99,8 @@ def _as_refusal(error: Exception) -> Refusal:
             return invalid(str(error))
         case ClientDisconnect():
             return invalid("The connection was closed before the body had arrived.")
+        case Unavailable():
+            log.error("request failed", error=str(error))
+            return Refusal(503, "unavailable", f"That failed. {HIDDEN_CAUSE}")
     log.exception("request failed")
     return Refusal(500, "internal", f"That failed. {HIDDEN_CAUSE}")

@@ -6,14 +6,14 @@ from collections import deque
 from contextlib import suppress
 from typing import Self
 
-from lodger.core.deltas import Notice, TextDelta
+from lodger.core.deltas import Delta, Notice, TextDelta
 from lodger.core.events import Event, Logged, ModelFailed, Reply
-from lodger.service.audience import News, Rested
+from lodger.service.audience import News, Rested, Stored
 from lodger.web.callers import Caller
 from lodger.web.refusals import Refusal, stopping
 
 HEARTBEAT_SECONDS = 15
-_POLL_SECONDS = 1  # other processes can't tell our audience
+_POLL_SECONDS = 1  # not every process tells our audience
 _NUDGE = Notice("")  # ends a wait for news
 
 
@@ -27,7 +27,7 @@ class Following:
         self._caller = caller
         self._session = session
         self._live = held.enter_context(caller.service.workers.audience.watch(session))
-        self._ready: deque[News] = deque()
+        self._ready: deque[Event | Delta | Rested] = deque()
         self._held_back = ""  # of the reply, what may turn out to be a secret
         self._next_poll = time.monotonic() + _POLL_SECONDS
         self._hung_up = asyncio.ensure_future(caller.visit.request.receive())  # nothing else can follow the body
@@ -48,7 +48,7 @@ class Following:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> News | None:
+    async def __anext__(self) -> Event | Delta | Rested | None:
         silent_until = time.monotonic() + HEARTBEAT_SECONDS
         while time.monotonic() < silent_until:
             if self._caller.visit.closing.is_set():
@@ -80,11 +80,14 @@ class Following:
 
     async def _take_in(self, news: News) -> None:
         match news:
-            case Logged() if news.seq > self.cursor + 1:
-                events = await self._caller.store.log.read(self._session, after=self.cursor)
-                self._add([event for event in events if event.seq <= news.seq])
+            case Logged() if news.seq <= self.cursor:
+                pass
+            case Logged() if isinstance(news, Stored) or news.seq > self.cursor + 1:
+                self._add(
+                    await self._caller.store.log.read(self._session, after=self.cursor, limit=news.seq - self.cursor)
+                )
             case Logged():
-                self._add([news] if news.seq > self.cursor else [])
+                self._add([news])
             case TextDelta():
                 text, self._held_back = self._caller.config.mask.split(self._held_back + news.text)
                 self._ready += [TextDelta(text)] if text else []

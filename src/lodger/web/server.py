@@ -21,7 +21,7 @@ _CLOSE_SECONDS = 0.6
 async def serving(service: Service, host: str, port: int) -> AsyncIterator[str]:
     """Gives the base URL. Signals and logging are left to the caller."""
     app = App(service, host)
-    with _listener(host, port) as listener:
+    with _listener(host, port) as listener, service.workers.audience.hearing_others():
         server = _Server(_settings(app))
         task = asyncio.create_task(server.serve([listener]))
         try:

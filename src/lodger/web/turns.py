@@ -11,6 +11,7 @@ from lodger.core.errors import LodgerError
 from lodger.core.events import Asked, Input, TurnEnded
 from lodger.core.state import State, Turn
 from lodger.core.text import mend, one_line
+from lodger.profile.anchors import anchor_session
 from lodger.runtime.answers import unanswered
 from lodger.runtime.result import Result
 from lodger.service.audience import News, Rested
@@ -26,6 +27,8 @@ _posting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 async def create_session(caller: Caller, id: str, title: str, width: int, folder: str | None = None) -> None:
     title = one_line(caller.config.mask(title), width)  # masked first, or the cut could leave half a secret
+    if folder:
+        await anchor_session(caller.store, id)
     folder = mend(folder or str(caller.config.folder_of(caller.scope)))
     await caller.store.log.create(SessionInfo(id, title, folder, scope=caller.scope))
 

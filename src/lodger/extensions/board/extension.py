@@ -61,7 +61,13 @@ class Board(Extension):
         folder = os.path.realpath(repository) if repository else None
         about = {"priority": priority, "profile": profile, "review": review, "key": key, "is_outside": is_outside}
         return await self._cards.add(
-            title=_one_line(title), details=details, after=_ids(after), repository=folder, status=status, **about
+            title=_one_line(title),
+            details=details,
+            after=_ids(after),
+            repository=folder,
+            machine=folder and self._store.machine,
+            status=status,
+            **about,
         )
 
     async def tasks(self) -> list[Task]:

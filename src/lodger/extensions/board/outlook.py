@@ -13,13 +13,14 @@ _STALE_SECONDS = 15  # bounds how long a change that a kill left unannounced, or
 class Outlook:
     def __init__(self, store: Store) -> None:
         self._cards, self._log = Cards(store), store.log
+        self._machine = store.machine
         self._tasks: dict[str, Task] = {}
         self._version, self._read_at = -1, 0.0
 
     @property
     def expects_more(self) -> bool:
         """Whether a task will come due with no person's doing."""
-        return any(task.status == "todo" and not task.awaited(self._tasks) for task in self._tasks.values())
+        return any(task.status == "todo" and not task.awaited(self._tasks) for task in self._ours)
 
     async def due(self) -> list[Task]:
         """Work that was begun comes first. It is among them even if a living worker has it."""
@@ -28,9 +29,17 @@ class Outlook:
             self._tasks, self._version = await self._cards.all(), version
             self._read_at = time.monotonic() if is_stale else self._read_at
         tasks, now = self._tasks, time.time()
-        begun = [task for task in tasks.values() if task.status == "running" and await self._can_go_on(task, is_stale)]
-        ready = [t for t in tasks.values() if t.status == "todo" and t.not_before <= now and not t.awaited(tasks)]
+        begun = [task for task in self._ours if task.status == "running" and await self._can_go_on(task, is_stale)]
+        ready = [t for t in self._ours if t.status == "todo" and t.not_before <= now and not t.awaited(tasks)]
         return [*begun, *sorted(ready, key=lambda task: -task.priority)]
+
+    @property
+    def _ours(self) -> list[Task]:
+        return [
+            task
+            for task in self._tasks.values()
+            if None in (task.machine, self._machine) or task.machine == self._machine
+        ]
 
     async def _can_go_on(self, task: Task, look_closely: bool) -> bool:
         if not task.is_waiting or not (info := await self._log.info(task.session)) or info.status != "paused":

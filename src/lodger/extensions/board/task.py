@@ -42,6 +42,7 @@ class Task(Struct, frozen=True, kw_only=True):
     session: str = ""
     workspace: str | None = None
     branch: str | None = None
+    machine: str | None = None  # that has its repository or its workspace, where several share the board
     round: int = 0  # each is one turn of its session
     failures: int = 0  # in a row
     not_before: float = 0

@@ -39,6 +39,7 @@ def in_full(task: Task, comments: Sequence[Comment]) -> str:
         "Priority": task.priority,
         "Profile": task.profile,
         "Part of": task.parent,
+        "Machine": task.machine,
         "Folder": task.workspace,
         "Branch": task.branch,
         "Session": task.round and task.session,

@@ -5,6 +5,7 @@ turn of its session, under a key. So whoever takes it over goes on with that tur
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -27,10 +28,10 @@ from lodger.runtime.result import Result
 from lodger.runtime.session import Session
 from lodger.runtime.threads import in_thread
 from lodger.runtime.waking import SEAT
-from lodger.stores.store import Store, StoreError, records_of
+from lodger.stores.store import Store, StoreError, Unavailable, records_of
 
 NEWS = "board.news"  # a queue, of what the owner is to be told
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _OUTAGE_SECONDS = 0.25, 5
 Changes = dict[str, Any]
 
 
@@ -64,14 +65,20 @@ class Worker:
 
     async def run(self, until_idle: bool) -> None:
         while True:
-            due = await self._outlook.due()
-            if until_idle and not (due or self._outlook.expects_more):
+            try:
+                due = await self._outlook.due()
+                if until_idle and not (due or self._outlook.expects_more):
+                    return
+                await self._take_first(due)
+            except Unavailable as error:
+                logging.getLogger("lodger").warning(f"The board's worker waits. {error}")
+                await asyncio.sleep(_OUTAGE_SECONDS)
+
+    async def _take_first(self, due: list[Task]) -> None:
+        for task in due:
+            if await self._take(task):
                 return
-            for task in due:
-                if await self._take(task):
-                    break
-            else:
-                await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)
 
     async def _take(self, seen: Task) -> bool:
         if not (claim := await self._cards.claim(seen.id)):
@@ -80,6 +87,7 @@ class Worker:
             if task := await self._begin(seen):
                 self._on_change(task)
                 changes = await self._attempt(task)
+                await claim.confirm()
                 self._on_change(await self._cards.change(task.id, lambda now: changes if _is_same(now, task) else {}))
         except NoSuchTask:  # it was removed meanwhile
             pass
@@ -116,7 +124,7 @@ class Worker:
         if task.workspace and Path(task.workspace).is_dir():
             return task
         place = await in_thread(lambda: make_workspace(task))
-        return await self._cards.change(task.id, lambda _: place)
+        return await self._cards.change(task.id, lambda _: place | {"machine": self._store.machine})
 
     async def _in_session(self, task: Task) -> Changes:
         await self._store.records.delete(records_of(task.session), SEAT)  # or the service would go on with it too
@@ -178,6 +186,7 @@ class Worker:
 
     async def _split(self, task: Task, verdict: Verdict, is_outside: bool) -> Changes:
         ids: list[str] = []
+        machine = task.repository and task.machine
         inherited = {name: getattr(task, name) for name in ("priority", "profile", "repository")}
         for number, part in enumerate(verdict.parts):
             made = await self._cards.add(
@@ -185,6 +194,7 @@ class Worker:
                 details=part.details,
                 after=tuple(ids[each - 1] for each in part.after),
                 parent=task.id,
+                machine=machine,
                 key=f"{task.session}/{task.round}/{number}",
                 is_outside=is_outside,
                 **inherited,
@@ -203,9 +213,9 @@ class Worker:
         return {"status": "todo", "failures": failures, "not_before": later, "note": f"An attempt failed. {why}"}
 
     async def _tell(self, news: News) -> None:
-        """Before the change that it tells of, and so perhaps twice. It is in the form that the service's lanes take."""
+        """Before the change that it tells of, and so perhaps twice."""
         key = f"{news.task}/{news.asked.id if news.asked else news.round}"
-        await self._store.queue.put(NEWS, key, (news.task, news), delay=1)
+        await self._store.queue.put(NEWS, key, news, delay=1, lane=news.task)
 
 
 def _is_same(now: Task, claimed: Task) -> bool:

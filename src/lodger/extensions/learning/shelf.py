@@ -67,7 +67,7 @@ class Shelf:
 
     def change_now(self, session: str, summary: str, edit: Callable[[], Texts], *, hold: bool = False) -> Change:
         """It blocks."""
-        with self._locked():
+        with self.locked():
             after = {path: text and mend(text) for path, text in edit().items()}
             before = {path: self._read_whole(path) for path in after}
             change = Change(
@@ -91,13 +91,13 @@ class Shelf:
         return [each for each in self.history() if each.status == "held" and not each.after.keys().isdisjoint(paths)]
 
     def accept(self, id: str) -> Change:
-        with self._locked():
+        with self.locked():
             change = self._find(id, "held")
             return self._keep(replace(change, status="made"), self._carried(change.before, change.after))
 
     def revert(self, id: str) -> Change:
         """Takes back one that was made, and keeps what has been changed since. One that is held is rejected."""
-        with self._locked():
+        with self.locked():
             if (change := self._find(id, "made", "held")).status == "held":
                 return self._keep(replace(change, status="rejected"), {})
             return self._keep(replace(change, status="reverted"), self._carried(change.after, change.before))
@@ -158,7 +158,7 @@ class Shelf:
         return os.path.realpath(self.folder / path)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         try:
             (self.folder / ".history").mkdir(0o700, parents=True, exist_ok=True)
             with (self.folder / ".history/lock").open("a") as lock:

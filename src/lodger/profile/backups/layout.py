@@ -11,8 +11,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from lodger.profile.home import STORE
+
 FORMAT = 1
-MANIFEST, HOME, STORE = "lodger-backup.json", "home", "lodger.db"
+MANIFEST, HOME = "lodger-backup.json", "home"
 WORKING_PREFIX = ".lodger-backup-"  # of the folders that a backup or a restore works in
 MAX_ENTRIES, MAX_BYTES = 500_000, 50 * 10**9
 LIMITS = f"{MAX_ENTRIES:,} files and {MAX_BYTES // 10**9} GB"

@@ -15,6 +15,7 @@ import msgspec
 
 from lodger.core.errors import LodgerError
 from lodger.profile.backups import layout
+from lodger.profile.home import STORE
 from lodger.stores.sqlite.copies import copy_store
 
 _MAX_FILE_BYTES = 2 * 10**9  # of any but the store, so that one workspace's huge file does not end all backups
@@ -25,10 +26,10 @@ def back_up(home: Path, file: Path, *, with_store: bool = True) -> list[str]:
     """The file appears whole or not at all. Returns a line for each thing that had to be left out. It blocks."""
     try:
         with tempfile.TemporaryDirectory(prefix=layout.WORKING_PREFIX, dir=file.parent) as name:
-            store, draft = Path(name, layout.STORE), Path(name, "draft")
+            store, draft = Path(name, STORE), Path(name, "draft")
             store.touch(0o600)
             if with_store:
-                copy_store(home / layout.STORE, store)
+                copy_store(home / STORE, store)
             draft.touch(0o600)
             with draft.open("wb") as stream:
                 left_out = _write(home, store, stream)
@@ -46,7 +47,7 @@ def _write(home: Path, store: Path, stream: IO[bytes]) -> list[str]:
         packer.add_manifest()
         packer.add_store(store)
         for entry in sorted(home.iterdir()):
-            if layout.is_held(entry.name) and entry.name != layout.STORE:
+            if layout.is_held(entry.name) and entry.name != STORE:
                 # Only the user makes a link this high up, as to settings that they keep elsewhere.
                 packer.add(os.path.realpath(entry), None, PurePosixPath(entry.name))
     return packer.left_out
@@ -72,7 +73,7 @@ class _Packer:
         self._archive.addfile(member, io.BytesIO(data))
 
     def add_store(self, copy: Path) -> None:
-        member = _member(PurePosixPath(layout.STORE), found := copy.stat())
+        member = _member(PurePosixPath(STORE), found := copy.stat())
         member.size = found.st_size
         with copy.open("rb") as content:
             self._put(member, content)

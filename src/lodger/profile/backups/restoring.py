@@ -11,7 +11,7 @@ from pathlib import Path
 from lodger.core.errors import LodgerError
 from lodger.profile.backups import layout
 from lodger.profile.backups.packing import back_up
-from lodger.profile.home import HALT_LOCK, SERVICE_LOCK
+from lodger.profile.home import HALT_LOCK, SERVICE_LOCK, STORE
 from lodger.stores import SQLiteStore, Store
 from lodger.stores.sqlite.copies import DamagedStoreError, overwrite_store
 
@@ -33,7 +33,7 @@ def working_folder(home: Path) -> Iterator[Path]:
 
 async def restore(home: Path, unpacked: Path) -> list[Path]:
     """Returns where the former state is kept: in a backup, and in a folder too if that could not hold it all."""
-    store = SQLiteStore(home / layout.STORE)  # for its locks, which work even if it is damaged
+    store = SQLiteStore(home / STORE)  # for its locks, which work even if it is damaged
     async with (
         _holding(store, HALT_LOCK, _HALT_SECONDS, "Another restore is under way. Let it finish."),
         _holding(store, SERVICE_LOCK, STOP_SECONDS, "The service does not stand aside. Stop it, and try again."),
@@ -69,7 +69,7 @@ def _replace(home: Path, unpacked: Path, store: Store) -> list[Path]:
         undoing.callback(former.rmdir)
         _move_all([*_files_of(home), *damaged], former, undoing)
         _move_all(_files_of(unpacked), home, undoing)
-        overwrite_store(store.files[0], unpacked / layout.STORE)
+        overwrite_store(store.files[0], unpacked / STORE)
         undoing.pop_all()
     os.sync()
     if left_out or damaged:
@@ -79,7 +79,7 @@ def _replace(home: Path, unpacked: Path, store: Store) -> list[Path]:
 
 
 def _files_of(home: Path) -> list[Path]:
-    return [entry for entry in home.iterdir() if layout.is_held(entry.name) and entry.name != layout.STORE]
+    return [entry for entry in home.iterdir() if layout.is_held(entry.name) and entry.name != STORE]
 
 
 def _move_all(paths: list[Path], folder: Path, undoing: ExitStack) -> None:

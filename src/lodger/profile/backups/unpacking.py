@@ -12,6 +12,7 @@ import msgspec
 
 from lodger.core.errors import LodgerError, UsageError
 from lodger.profile.backups import layout
+from lodger.profile.home import STORE
 from lodger.stores.sqlite.copies import check_copy
 
 _MAX_READ_BYTES = 1024 * 1024
@@ -43,7 +44,7 @@ def unpack(file: Path, folder: Path) -> layout.Manifest:
         raise UsageError(f"{file} is damaged, or is no backup ({error}). Nothing was changed.") from error
     except OSError as error:
         raise LodgerError(f"{file} can't be unpacked: {error.strerror}. Nothing was changed.") from error
-    check_copy(folder / layout.STORE, f"in {file}")
+    check_copy(folder / STORE, f"in {file}")
     return manifest
 
 
@@ -72,7 +73,7 @@ def _unpack_home(archive: tarfile.TarFile, folder: Path) -> None:
         _create(archive, member, path, folder / path)
         if member.isdir():
             folders.add(path)
-    if (folder / layout.STORE).is_symlink() or not (folder / layout.STORE).is_file():
+    if (folder / STORE).is_symlink() or not (folder / STORE).is_file():
         raise _Refused("it has no store")
 
 

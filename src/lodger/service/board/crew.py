@@ -26,18 +26,21 @@ class Crew:
 
     async def run(self) -> None:
         try:
-            while self._is_open:
+            while True:
                 await asyncio.sleep(_LOOK_SECONDS)
                 with suppress(StoreError):  # the lanes report it
                     wanted = min(len(await self._outlook.due()), self._config.settings.board.workers)
                     while self._is_open and len(self._workers) < wanted and time.monotonic() >= self._rests_until:
                         await self._start()
         finally:
-            await self.close()
+            await self._dismiss()
 
     async def close(self) -> None:
         """Their tasks go on at the next start."""
         self._is_open = False
+        await self._dismiss()
+
+    async def _dismiss(self) -> None:
         for process in self._workers.values():
             with suppress(ProcessLookupError):
                 process.terminate()

@@ -20,6 +20,7 @@ from lodger.service.chat.visits import Visit, command_in
 from lodger.service.config import Config
 from lodger.service.lanes import Lanes
 from lodger.service.logs import SEE_LOG, log
+from lodger.service.machines import Elsewhere, absence
 from lodger.service.markdown import escaped
 from lodger.service.outbox import Outbox
 from lodger.service.owners_chat import OwnersChat
@@ -67,6 +68,10 @@ class Gateway:
         try:
             async with self._residents.open(visit.session, visit.seat) as resident:
                 await self._route(visit, resident, may_have_begun)
+        except Elsewhere as elsewhere:
+            if message.is_addressed and (news := await absence(self._config.store, elsewhere.machine)):
+                await self._reply(visit, escaped(news), "waits")
+            raise
         except StoreError:
             raise
         except LodgerError as error:
@@ -86,7 +91,8 @@ class Gateway:
         task = asyncio.create_task(work)
         try:
             while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
-                if any(command_in(each.message.text) in _URGENT for each in self.lanes.behind(str(visit.address))):
+                waiting = await self.lanes.items(str(visit.address))
+                if any(command_in(each.message.text) in _URGENT for each in waiting):
                     return await self._reply(visit, "I broke that off.")
             await task
         finally:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from lodger.core.errors import UsageError
 from lodger.core.events import Cancel, Letter
+from lodger.profile.anchors import anchor_session
 from lodger.runtime.journal import new_id
 from lodger.runtime.waking import wake
-from lodger.service.lanes import enqueue
 from lodger.service.logs import SEE_LOG
 from lodger.service.schedule.when import Schedule, spelt, zone_of
 from lodger.service.seats import Seat
@@ -48,6 +48,11 @@ class Job(Struct, frozen=True):
     folder: str | None = None
     is_paused: bool = False
     resumed: float = 0  # failures before this are forgiven
+
+    @property
+    def anchor(self) -> str:
+        """The id under which the machine with its `folder` is noted, as if it were a session."""
+        return f"job-{self.id}"
 
     def due_after(self, moment: float) -> float | None:
         return Schedule(self.schedule, zone_of(self.timezone), self.created).after(moment)
@@ -126,6 +131,8 @@ class Jobs:
             raise UsageError(f"There are {_MAX_JOBS} jobs already, which is the limit. Remove one first.")
         for each in old:
             await self.remove(each.id)
+        if job.folder:
+            await anchor_session(self._store, job.anchor)
         await self._store.records.put(_JOBS, job.id, job)
         await self.arm(job, job.created)
 
@@ -182,7 +189,7 @@ class Jobs:
         await self._change(_RUNS, id, entered)
 
     async def _set(self, timer: Timer) -> None:
-        await enqueue(self._store, TIMERS, timer.job, timer.key, timer, delay=timer.due - time.time())
+        await self._store.queue.put(TIMERS, timer.key, timer, delay=timer.due - time.time(), lane=timer.job)
 
     async def _change(self, namespace: str, id: str, change: Callable[[Any], Any]) -> None:
         while True:

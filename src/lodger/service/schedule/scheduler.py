@@ -10,6 +10,7 @@ from lodger.core.errors import LodgerError
 from lodger.core.events import Input
 from lodger.core.text import one_line
 from lodger.extensions.goals.check import run_check
+from lodger.profile.anchors import anchor_session, machine_of
 from lodger.runtime.commands import Send
 from lodger.service.audience import Rested
 from lodger.service.config import Config
@@ -80,7 +81,8 @@ class Scheduler:
         """A run that was stopped or finished elsewhere, as in a terminal, has not told us."""
         for run in (each for each in runs if each.status == "running"):
             info = await self._config.store.log.info(run.id)
-            if info and (info.status in ("running", "paused") or not info.head or self._workers.lanes.is_busy(run.id)):
+            is_open = info and (info.status in ("running", "paused") or not info.head)
+            if is_open or await self._workers.lanes.items(run.id):
                 return True
             await self._jobs.record(job.id, replace(run, status="skipped", detail="It was ended by hand."))
         return False
@@ -91,6 +93,8 @@ class Scheduler:
         seat = replace(job.seat, address=await self._target(job))
         folder = job.folder or str(config.folder_of(seat.scope))
         await store.log.create(SessionInfo(run.id, one_line(job.prompt, 60), folder, scope=seat.scope))
+        if job.folder and (machine := await machine_of(store, SessionInfo(job.anchor))):
+            await anchor_session(store, run.id, machine)
         try:
             async with self._residents.open(run.id, seat) as resident:
                 is_begun = (await resident.session.state()).turn.keys or await resident.session.queued()

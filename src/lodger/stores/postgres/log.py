@@ -6,12 +6,14 @@ from hashlib import sha256
 
 from lodger.stores.postgres.database import Database, after_fork
 from lodger.stores.postgres.news import PostgresNews
-from lodger.stores.postgres.presence import Epoch, Presence
+from lodger.stores.postgres.presence import LAPSE_SECONDS, Epoch, Presence
 from lodger.stores.sql.database import Connection
 from lodger.stores.sql.log import SQLLog
 from lodger.stores.store import Lock, StoreError, Unavailable
 
 _POLL_SECONDS = 0.9  # in case a bell was missed
+_IS_LOCKED = """SELECT 1 FROM locks JOIN procrastinate_workers ON id = epoch
+    WHERE name = ? AND last_heartbeat > now() - make_interval(secs => ?)"""
 _HELD = "FROM locks WHERE name = ? AND epoch = ?"
 
 
@@ -38,6 +40,12 @@ class PostgresLog(SQLLog):
             return lock if is_taken else None
 
         return await self._presence.take(take, self._unlock)
+
+    async def is_locked(self, session: str) -> bool:
+        """Without taking it, which another who asks at that moment would mistake for a holder."""
+        return await self._database.read(
+            lambda db: bool(db.execute(_IS_LOCKED, (_key(session), LAPSE_SECONDS)).fetchone())
+        )
 
     async def wait(self, session: str) -> None:
         bell = asyncio.Event()
@@ -68,7 +76,7 @@ class PostgresLog(SQLLog):
 class _Lock(Lock):
     def __init__(self, log: PostgresLog, session: str, epoch: Epoch) -> None:
         self.session, self.epoch = session, epoch
-        self.row = sha256(session.encode()).digest(), epoch.id
+        self.row = _key(session), epoch.id
         self._log, self._is_released = log, False
 
     @property
@@ -86,3 +94,7 @@ class _Lock(Lock):
     def check(self, db: Connection, clause: str = "") -> None:
         if self.is_lost or not db.execute(f"SELECT 1 {_HELD} {clause}", self.row).fetchone():
             raise Unavailable(f"This process was silent for too long, so {self.session.strip()} is no longer its own.")
+
+
+def _key(session: str) -> bytes:
+    return sha256(session.encode()).digest()

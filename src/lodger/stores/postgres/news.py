@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import Any
 
 import psycopg
@@ -36,7 +35,11 @@ class PostgresNews(News):
 
     @contextmanager
     def listening(self, topic: str, hear: Callable[[Any], None]) -> Iterator[None]:
-        listener = partial(asyncio.get_running_loop().call_soon_threadsafe, hear)
+        loop = asyncio.get_running_loop()
+
+        def listener(value: Any) -> None:
+            loop.call_soon_threadsafe(hear, value)
+
         with self._guard:
             self._listeners.setdefault(topic, set()).add(listener)
         self._ensure(self._listen)

@@ -22,7 +22,7 @@ from lodger.stores.store import StoreError
 
 T = TypeVar("T")
 LONG_AGO = datetime.fromtimestamp(0, UTC)  # a time that has come by every clock
-_BEAT_SECONDS, _LAPSE_SECONDS = 1, 6
+_BEAT_SECONDS, LAPSE_SECONDS = 1, 6
 # Nobody could beat while the database was down. And one reaper at a time is enough.
 _MAY_REAP = """SELECT pg_postmaster_start_time() < now() - make_interval(secs => ?)
     AND pg_try_advisory_xact_lock(hashtext('lodger.reaper'))"""
@@ -40,6 +40,9 @@ class _Lapsed(Exception):
 
 
 class Presence:
+    _epoch: Epoch | None
+    _changing: threading.Lock
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._start()
@@ -123,7 +126,7 @@ class Presence:
             self._database.run(lambda db: at_once(manager_in(db).unregister_worker(epoch.id)), is_patient=False)
 
     def _start(self) -> None:
-        self._epoch: Epoch | None = None
+        self._epoch = None
         self._changing = threading.Lock()
 
 
@@ -136,7 +139,7 @@ def _check_alive(db: Connection, epoch: Epoch) -> None:
 def _reap(db: Connection) -> None:
     """Frees the locks of those who have fallen silent, and has their jobs done again."""
     manager = manager_in(db)
-    if db.execute(_MAY_REAP, (_LAPSE_SECONDS,)).fetchone()[0]:
-        at_once(manager.prune_stalled_workers(_LAPSE_SECONDS))
-        for job in at_once(manager.get_stalled_jobs(seconds_since_heartbeat=_LAPSE_SECONDS)):
+    if db.execute(_MAY_REAP, (LAPSE_SECONDS,)).fetchone()[0]:
+        at_once(manager.prune_stalled_workers(LAPSE_SECONDS))
+        for job in at_once(manager.get_stalled_jobs(seconds_since_heartbeat=LAPSE_SECONDS)):
             at_once(manager.retry_job(job, LONG_AGO))

@@ -39,7 +39,7 @@ class PostgresQueue(SQLQueue):
     async def put(self, queue: str, key: str, payload: Any, *, delay: float = 0, lane: str = "") -> bool:
         def put(db: Connection) -> bool:
             if id := insert_job(db, queue, key, encoded, delay, lane):
-                issue_ticket(db, id, queue, lane, time.time() + delay)
+                _issue_ticket(db, id, queue, lane, time.time() + delay)
             return bool(id)
 
         encoded = to_json(payload)
@@ -120,7 +120,16 @@ class PostgresQueue(SQLQueue):
             epoch.held.discard(id(lease))
 
 
-def issue_ticket(db: Connection, id: int, queue: str, lane: str, due: float) -> None:
+def adopt_rows(db: Connection) -> None:
+    """After they were copied from another store. Whoever had claimed an item of a lane there is gone."""
+    for table in "letters", "jobs":
+        db.execute(f"SELECT setval('{table}_id_seq', max(id)) FROM {table}")
+    jobs = db.execute("SELECT id, queue, lane, due, attempt FROM jobs WHERE payload IS NOT NULL ORDER BY id")
+    for id, queue, lane, due, attempt in jobs.fetchall():
+        _issue_ticket(db, id, queue, lane, 0 if attempt and lane else due)
+
+
+def _issue_ticket(db: Connection, id: int, queue: str, lane: str, due: float) -> None:
     """One that is not yet due gets its lock later, or it would hold up the jobs behind it."""
     lock, later = _name(queue, lane) if lane else None, _moment(due)
     ticket = Job(

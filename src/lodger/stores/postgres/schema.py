@@ -48,7 +48,8 @@ MIGRATIONS = [
     CREATE INDEX ON jobs (queue, lane) WHERE payload IS NOT NULL;
     CREATE INDEX ON jobs (due) WHERE payload IS NULL;
     CREATE INDEX ON procrastinate_jobs (lock, id) WHERE lock IS NOT NULL;
-    CREATE TABLE locks (name BYTEA PRIMARY KEY, epoch BIGINT NOT NULL REFERENCES procrastinate_workers ON DELETE CASCADE);
+    CREATE TABLE locks (
+        name BYTEA PRIMARY KEY, epoch BIGINT NOT NULL REFERENCES procrastinate_workers ON DELETE CASCADE);
     CREATE INDEX ON locks (epoch);
     CREATE TABLE cursors (
         session TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE, seq BIGINT NOT NULL, outside_from BIGINT);

@@ -114,7 +114,7 @@ class SQLLog(Log):
         return await self._database.read(lambda db: _inbox(db, session))
 
     async def withdraw(self, session: str, key: str) -> bool:
-        return await self._database.write(lambda db: db.execute(_WITHDRAW, (session, key)).rowcount > 0)
+        return await self._database.write(lambda db: bool(db.execute(_WITHDRAW, (session, key)).rowcount))
 
     @abstractmethod
     def _ring(self, session: str) -> None:

@@ -74,6 +74,7 @@ class TaskInFull(Task, frozen=True):
     repository: str | None
     workspace: str | None
     branch: str | None
+    machine: str | None
     thread: list[Comment]
 
 
@@ -95,7 +96,10 @@ async def add_task(caller: Caller, body: NewTask) -> Task:
 async def get_task(caller: Caller, id: str) -> TaskInFull:
     """With its details, its result and its comments."""
     task = await _own(caller, id)
-    more = {name: getattr(task, name) for name in ("details", "result", "repository", "workspace", "branch", "note")}
+    more = {
+        name: getattr(task, name)
+        for name in ("details", "result", "repository", "workspace", "branch", "machine", "note")
+    }
     return TaskInFull(**asdict(_shown(task)) | more, thread=await _board(caller).comments(id))
 
 

@@ -5,11 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lodger.core.deltas import Notice
-from lodger.runtime.commands import Choose, Configure, Copy, Draft, Invocation, Send, Show, Switch, Table, find_command
-from lodger.runtime.inputs import as_input
+from lodger.runtime.commands import Choose, Configure, Copy, Draft, Show, Switch, Table
 from lodger.runtime.journal import new_id
-from lodger.service.roles import commands_for
+from lodger.service.errands import Begin
 from lodger.service.seats import take_seat
 from lodger.web.api.shapes import Listing, Strict
 from lodger.web.callers import Caller
@@ -35,31 +33,22 @@ class Ran(Struct, frozen=True):
 
 async def list_commands(caller: Caller, id: str) -> Listing[Described]:
     """Those that you may run in this session."""
-    async with caller.service.residents.open(id, await seat_in(caller, id)) as resident:
-        commands = commands_for(resident.role.name, resident.agent.commands)
-    return Listing([Described(name, each.usage, each.description) for name, each in sorted(commands.items())])
+    report = await caller.service.errands.run(id, await seat_in(caller, id), "list")
+    return Listing([Described(name, *about) for name, about in sorted(report.commands.items())])
 
 
 async def run_command(caller: Caller, id: str, body: Line) -> Ran:
     """Runs one, such as `/compact`."""
-    seat, notices = await seat_in(caller, id), list[str]()
-
-    def hear(news: object) -> None:
-        if isinstance(news, Notice) and caller.is_owner:  # a notice may name a failure's cause
-            notices.append(caller.config.mask(news.text))
-
-    async with caller.service.residents.open(id, seat) as resident:
-        commands = commands_for(resident.role.name, resident.agent.commands)
-        command, text = find_command(body.line, commands)
-        outcome = await command.run(Invocation(text, resident.session, commands, hear))
+    report = await caller.service.errands.run(id, seat := await seat_in(caller, id), "command", body.line)
+    outcome, notices = report.outcome, report.notices if caller.is_owner else []  # one may name a failure's cause
     match outcome:
-        case Send():
-            await send(caller, id, None if outcome.prompt is None else as_input(outcome.prompt, "steer"), new_id())
+        case Begin():
+            await send(caller, id, outcome.said, new_id())
         case Configure():
             caller.check_model(outcome.model)
             chosen = replace(seat, model=outcome.model or seat.model, thinking=outcome.thinking or seat.thinking)
             await take_seat(caller.store, id, chosen)
             notices.append(f"From the next turn on: {outcome.model or outcome.thinking}")
         case Show() | Table() | Choose() | Draft() | Switch() | Copy():
-            return Ran(caller.config.mask(outcome), notices)
+            return Ran(outcome, notices)
     return Ran(None, notices)

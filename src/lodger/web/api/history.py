@@ -9,7 +9,7 @@ from lodger.conversation.lookup import handle
 from lodger.core.events import Event, Input
 from lodger.core.tree import path_to
 from lodger.web.api.events import shown_event
-from lodger.web.api.sessions import Session, shown_session
+from lodger.web.api.sessions import Session, shown_session, waiting_for
 from lodger.web.api.shapes import Limit, Position, Strict
 from lodger.web.callers import Caller
 
@@ -25,6 +25,7 @@ class Branch(Struct, frozen=True):
     session: Session
     items: list[Event]
     queued: list[Input]
+    absence: str | None
 
 
 class Point(Struct, frozen=True):
@@ -52,7 +53,9 @@ async def get_branch(caller: Caller, id: str, query: Ending) -> Branch:
             break  # it has just been erased
         items, last = stretch + items, stretch[0].parent
     queued = await handle(caller.config.profile, id).queued()
-    return Branch(shown_session(info), [shown_event(caller, each) for each in items], queued)
+    return Branch(
+        shown_session(info), [shown_event(caller, each) for each in items], queued, await waiting_for(caller, id)
+    )
 
 
 async def get_tree(caller: Caller, id: str) -> Tree:

@@ -1,5 +1,6 @@
 """The owner's memory and skills, and the changes that the agent has made to them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -84,12 +85,18 @@ async def list_changes(caller: Caller, of: str, query: Latest) -> Listing[Change
 
 async def accept_change(caller: Caller, of: str, id: str) -> Change:
     """Makes one that is held."""
-    return _shown(await in_thread(partial((await _holding(caller, of, id)).accept, id)))
+    return await _changed(caller, (await _holding(caller, of, id)).accept, id)
 
 
 async def revert_change(caller: Caller, of: str, id: str) -> Change:
     """Takes one back, and keeps what has been changed since. One that is held is rejected."""
-    return _shown(await in_thread(partial((await _holding(caller, of, id)).revert, id)))
+    return await _changed(caller, (await _holding(caller, of, id)).revert, id)
+
+
+async def _changed(caller: Caller, action: Callable[[str], shelf.Change], id: str) -> Change:
+    change = await in_thread(partial(action, id))
+    await caller.config.profile.share()
+    return _shown(change)
 
 
 def _shelf(caller: Caller, of: str) -> shelf.Shelf:
@@ -101,6 +108,7 @@ def _shelf(caller: Caller, of: str) -> shelf.Shelf:
 
 async def _holding(caller: Caller, of: str, id: str) -> shelf.Shelf:
     found = _shelf(caller, of)
+    await caller.config.profile.share()
     if not any(each.id == id for each in await in_thread(found.history)):
         raise missing("change")
     return found

@@ -14,8 +14,8 @@ from lodger.core.state import Status
 from lodger.runtime.inputs import as_input
 from lodger.runtime.journal import new_id
 from lodger.service.channels.channel import Attachment
-from lodger.service.chat.files import keep
-from lodger.stores.store import records_of
+from lodger.service.chat.files import keep, keep_for_worker
+from lodger.stores.store import SessionInfo, records_of
 from lodger.web.api.shapes import Name, Strict
 from lodger.web.callers import Caller
 from lodger.web.records import kept
@@ -72,8 +72,7 @@ class Result(Struct, frozen=True, tag="result"):
 async def post_message(caller: Caller, id: str, body: NewMessage) -> Result | Accepted:
     """Says something. With `wait`, answers when its turn ends or pauses. An Idempotency-Key counts only once."""
     info = await caller.session(id)
-    folder = Path(info.folder) if info.folder and caller.is_owner else caller.config.folder_of(caller.scope)
-    files = [part for each in body.files for part in await _received(folder, each)]
+    files = [part for each in body.files for part in await _received(caller, info, each)]
     said = as_input([*(each.as_media() for each in body.images), body.text, *files], body.delivery)
     key = f"api:{caller.idempotency_key or new_id()}"  # the prefix keeps it apart from the service's own keys
     if caller.idempotency_key:
@@ -99,10 +98,15 @@ async def resume_turn(caller: Caller, id: str) -> None:
     await send(caller, id, None, "")
 
 
-async def _received(folder: Path, file: Upload) -> list[str | Media]:
+async def _received(caller: Caller, info: SessionInfo, file: Upload) -> list[str | Media]:
     """Its name comes of its content, so that a message which is sent again is the same."""
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    where = await keep(folder, sha256(file.data).hexdigest()[:6], Attachment(file.name, "", file.data))
+    tag, attachment = sha256(file.data).hexdigest()[:6], Attachment(file.name, "", file.data)
+    if caller.store.machine:
+        where = await keep_for_worker(caller.store, info.id, tag, attachment)
+    else:
+        folder = Path(info.folder) if info.folder and caller.is_owner else caller.config.folder_of(caller.scope)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        where = await keep(folder, tag, attachment)
     return [f"[A file came with this. {where}]", *filter(None, [media_in(file.data, file.name)])]
 
 

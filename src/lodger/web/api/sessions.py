@@ -13,6 +13,7 @@ from lodger.core.errors import UsageError
 from lodger.core.events import Asked, Input
 from lodger.core.state import Status
 from lodger.runtime.journal import new_id
+from lodger.service.machines import absence
 from lodger.service.seats import take_seat
 from lodger.stores.store import SessionInfo
 from lodger.web.api.shapes import Limit, Listing, Name, PathText, Position, Strict, existing_folder
@@ -49,11 +50,12 @@ class Session(Struct, frozen=True):
 
 
 class SessionInFull(Session, frozen=True):
-    """`queued` has the messages that are stored but not yet read."""
+    """`queued` has the messages that are stored but not yet read. `absence` says if its machine is not running."""
 
     usage: Usage
     pending: list[Asked]
     queued: list[Input]
+    absence: str | None
 
 
 class Found(Struct, frozen=True):
@@ -97,7 +99,8 @@ async def get_session(caller: Caller, id: str) -> SessionInFull:
     """A session, with what it has used and what waits in it."""
     shown, session = shown_session(await caller.session(id)), handle(caller.config.profile, id)
     usage = (await session.state()).usage
-    return SessionInFull(**asdict(shown), usage=usage, pending=await session.pending(), queued=await session.queued())
+    pending, queued, absence = await session.pending(), await session.queued(), await waiting_for(caller, id)
+    return SessionInFull(**asdict(shown), usage=usage, pending=pending, queued=queued, absence=absence)
 
 
 async def list_children(caller: Caller, id: str) -> Listing[Session]:
@@ -116,19 +119,23 @@ async def delete_session(caller: Caller, id: str) -> None:
     """Stops a session's work, and erases it."""
     await caller.session(id)
     await handle(caller.config.profile, id).cancel()
-    await _until_let_go(caller, id)
+    if not await waiting_for(caller, id):
+        await _until_let_go(caller, id)
     try:
-        async with caller.service.residents.open(id, caller.seat) as resident:  # whose extensions erase their own part
-            await resident.session.delete()
-    except UsageError:  # no agent can be made for it, as when its folder is gone
+        await caller.service.errands.run(id, caller.seat, "erase")  # so that its extensions erase their own part
+    except UsageError:  # no agent can be made for it, as when its folder or its machine is gone
         await handle(caller.config.profile, id).delete()
         await caller.config.profile.checkpoints().erase(caller.store, id)
+
+
+async def waiting_for(caller: Caller, id: str) -> str | None:
+    return await absence(caller.store, await caller.service.residents.machine_for(id, caller.seat))
 
 
 async def _until_let_go(caller: Caller, id: str) -> None:
     try:
         async with asyncio.timeout(_LET_GO_SECONDS):
-            while caller.service.workers.lanes.is_busy(id):
+            while await caller.service.workers.lanes.items(id):
                 await asyncio.sleep(0.02)
     except TimeoutError:
         raise Refusal(409, "conflict", "The session is still at work. Try again.") from None

@@ -57,6 +57,7 @@ export function chat([id, until], signal) {
     state.queued = new Map(branch.queued.filter((each) => each.delivery !== "quiet").map((each) => [each.key, each]));
     bar.show(branch.session);
     layOut(over);
+    if (branch.absence) transcript.addDelta({ type: "notice", text: branch.absence });
     if (until)
       return fill(
         dock,

@@ -168,6 +168,7 @@ function facts(task) {
     Priority: task.priority,
     Profile: task.profile,
     Branch: task.branch,
+    Machine: task.machine,
     Folder: task.workspace ?? task.repository,
   };
   const rows = Object.entries(all).filter(([, value]) => value);
