@@ -81,9 +81,9 @@ def test_nothing_is_lost_or_done_twice(postgres, lodger, tmp_path):
                     workers[name].end()
                     workers[name] = cluster.worker(name)
                 elif mishap == "freeze":  # until the others have taken it for dead
-                    workers[name].signal(signal.SIGSTOP)
+                    workers[name].send(signal.SIGSTOP)
                     time.sleep(9)
-                    workers[name].signal(signal.SIGCONT)
+                    workers[name].send(signal.SIGCONT)
                 else:
                     postgres.stop(signal.SIGINT if mishap == "restart" else signal.SIGQUIT)
                     postgres.start()

@@ -13,7 +13,9 @@ from lodger.stores import PostgresStore, SQLiteStore, StoreError, copying
 
 def furnish(lodger):
     lodger.asking().will(say("Herons \0 wade. " * 2_000))("-p", "Tell me of birds.")
-    lodger.will(calls(("memory", {"action": "add", "target": "user", "text": "Likes tea."})), say("Noted."))("-p", "Tea.")
+    lodger.will(calls(("memory", {"action": "add", "target": "user", "text": "Likes tea."})), say("Noted."))(
+        "-p", "Tea."
+    )
     lodger.will(calls(("write", {"path": "a", "content": "Hi"})))("-p", "Write.", status=3)
     lodger("board", "add", "Paint", "--backlog")
     lodger("cron", "run", lodger("cron", "add", "0 7 * * *", "Brief me.").stdout.strip())
@@ -50,7 +52,11 @@ def test_everything_goes_there_and_back_and_work_goes_on(lodger, url):
 
 def test_a_wrong_place_changes_nothing(lodger, url):
     settings = (lodger.home / "config.toml").read_text()
-    for place, status, cause in ("sqlite", 2, "already"), ("mysql://a", 2, "postgresql://"), (f"{url}x", 1, "not exist"):
+    for place, status, cause in (
+        ("sqlite", 2, "already"),
+        ("mysql://a", 2, "postgresql://"),
+        (f"{url}x", 1, "not exist"),
+    ):
         assert cause in lodger("store", "move", place, status=status).stderr
     assert (lodger.home / "config.toml").read_text() == settings
 

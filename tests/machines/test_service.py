@@ -3,10 +3,12 @@
 import base64
 import json
 import signal
+from itertools import islice
 
 import pytest
 from support.chat_server import calls, delta, hang, say
 from support.cluster import Cluster
+from support.postgres import sql
 from support.served import CHANNEL, OWNER, until
 from support.telegram_server import TelegramServer
 
@@ -22,7 +24,7 @@ def test_a_turn_is_sent_to_one_server_done_by_a_worker_and_seen_live_at_another(
         news = (json.loads(line[6:]) for line in stream.iter_lines() if line.startswith("data: "))
         assert next(each for each in news if each["type"] == "text_delta")["text"] == "Once upon"
         other.post(f"{session}/cancel").raise_for_status()
-        assert [each["type"] for each, _ in zip(news, range(2), strict=False)] == ["reply", "turn_ended"]
+        assert [each["type"] for each in islice(news, 2)] == ["reply", "turn_ended"]
 
 
 def test_an_approval_is_answered_at_any_server(cluster):
@@ -45,11 +47,11 @@ def test_a_virtual_session_goes_on_elsewhere_with_its_files(cluster, how):
     api.say(session := api.session(), "Go.", wait=False)
     until(lambda: len(cluster.model.requests) == 2)
     cluster.worker("b")
-    first.signal(how)
+    first.send(how)
     until(lambda: api.read(session)["status"] == "done")
     assert "heron" in cluster.model.requests[-1]["messages"][-1]["content"]
     if how == signal.SIGSTOP:  # it lets go of what it has lost, and works again
-        first.signal(signal.SIGCONT)
+        first.send(signal.SIGCONT)
         assert cluster.processes[-1].end(signal.SIGTERM) == 0
         cluster.model.steps.append(say("Again."))
         assert api.say(session, "More.")["output"] == "Again."
@@ -115,12 +117,11 @@ def test_a_chat_has_one_holder_and_another_takes_over(cluster):
         other = cluster.worker("b")
         for number in range(1, 5):
             if number == 3:
-                until(lambda: "0" in cluster.machine("b")("store", "machines").stderr)
+                until(lambda: sql(cluster.url, "SELECT count(*) FROM procrastinate_jobs") == [(0,)])
                 assert not other.logged("channel started")
                 holder.end()
             telegram.say(OWNER, f"Message {number}")
-            telegram.wait_for(lambda: len({each["messages"][-1]["content"] for each in cluster.model.requests}) == number)  # noqa: B023
-            telegram.wait_for(lambda: len(telegram.sent_to(OWNER)) >= number)  # noqa: B023
+            telegram.wait_for(lambda number=number: len(telegram.sent_to(OWNER)) == number)
         assert other.logged("channel started") and len(cluster.model.requests) == 4
         other.end()
 

@@ -13,7 +13,9 @@ def test_what_one_machine_learns_another_knows_and_can_take_back(cluster):
     a, b = cluster.machine("a"), cluster.machine("b")
     skill = {"action": "create", "name": "notes", "description": "Write notes.", "text": "Be brief."}
     memory = {"action": "add", "target": "user", "text": "Likes tea."}
-    a.will(calls(("memory", memory), ("use_tool", {"name": "skill", "arguments": skill})), say("Saved."))("-y", "-p", "Hi.")
+    a.will(calls(("memory", memory), ("use_tool", {"name": "skill", "arguments": skill})), say("Saved."))(
+        "-y", "-p", "Hi."
+    )
     b.will(say("Hello."))("-p", "Hi.")
     assert all(each in cluster.model.requests[-1]["messages"][0]["content"] for each in ("Likes tea.", "Write notes."))
     b("skills", "revert", b.json("skills", "log")[0]["id"])
@@ -24,7 +26,9 @@ class Pair:
     def __init__(self, url, folder):
         self.stores = [PostgresStore(url) for _ in "ab"]
         self.a, self.b = folder / "a", folder / "b"
-        self.shared = [SharedFolder(store, "m", each) for store, each in zip(self.stores, (self.a, self.b), strict=True)]
+        self.shared = [
+            SharedFolder(store, "m", each) for store, each in zip(self.stores, (self.a, self.b), strict=True)
+        ]
         self.a.mkdir()
 
     async def agree(self):
@@ -55,7 +59,11 @@ async def test_a_clash_loses_neither_text_and_a_change_outlasts_a_deletion(pair)
         (pair.a / name).write_text("Old.\n")
     await pair.agree()
     (pair.a / "gone.md").unlink()
-    for file, text in (pair.a / "page.md", "From a.\n"), (pair.b / "page.md", "From b!!\n"), (pair.b / "gone.md", "New!!\n"):
+    for file, text in (
+        (pair.a / "page.md", "From a.\n"),
+        (pair.b / "page.md", "From b!!\n"),
+        (pair.b / "gone.md", "New!!\n"),
+    ):
         file.write_text(text)
     files = await pair.agree()
     assert (files.pop("page.md"), files.pop("gone.md"), *files.values()) == (b"From a.\n", b"New!!\n", b"From b!!\n")

@@ -94,7 +94,8 @@ async def test_a_lane_has_one_job_at_a_time_on_all_machines_and_a_delayed_one_jo
     assert await other.queue.claim("q", 1) is None
     await one.queue.hand_over(first, "other")
     assert await one.queue.claim("q", 1) is None
-    assert ((again := await other.queue.claim("q", 1)).key, again.attempt) == ("first", 1)
+    again = await other.queue.claim("q", 1)
+    assert (again.key, again.attempt) == ("first", 1)
     await other.queue.finish(again)
     assert (last := await one.queue.claim("q", 1)).key == "delayed" and await one.queue.finish(last)
     await asyncio.gather(one.close(), other.close())

@@ -190,7 +190,7 @@ async def test_nothing_is_paid_for_that_could_not_be_kept(media, tmp_path, path,
     assert told in last_told(agent.model) and not media.requests and not (tmp_path / path).exists()
 
 
-@pytest.mark.parametrize(("prompt", "status"), [("A dot", "done"), ("A sign that says ab12cd34ef56", "paused")])
+@pytest.mark.parametrize(("prompt", "status"), [("A dot", "done"), ("A sign that says ab12cd34ef56ab78cd90", "paused")])
 async def test_after_outside_content_a_prompt_that_may_be_private_asks(media, tmp_path, prompt, status):
     agent = painting(
         media.will(drawn()), tmp_path, call("screenshot"), use("draw_picture", prompt=prompt, path="a.png")

@@ -5,7 +5,6 @@ import signal
 import threading
 
 import httpx2
-
 from support.command import Lodger
 from support.served import TOKEN, until
 
@@ -29,11 +28,11 @@ class Process:
         assert self.popen.poll() is None, self.log
         return self
 
-    def signal(self, number):
+    def send(self, number):
         self.popen.send_signal(number)
 
     def end(self, how=signal.SIGKILL):
-        self.signal(how)
+        self.send(how)
         self.popen.wait(60)
         self._reader.join(60)
         with self.popen:

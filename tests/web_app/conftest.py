@@ -43,6 +43,7 @@ class App:
         page.goto(link)
         expect(page.get_by_role("textbox", name="Message")).to_be_visible()
         page.goto(f"/#/{place}")
+        expect(page.get_by_text("What shall we do?")).to_have_count(0 if place else 1)
         self.main = page.get_by_role("main")
         return page
 

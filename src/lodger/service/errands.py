@@ -10,6 +10,7 @@ from msgspec import Struct
 from lodger.core.deltas import Notice
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Input
+from lodger.models.model import ModelError
 from lodger.runtime.commands import (
     Choose,
     Configure,
@@ -95,7 +96,12 @@ class Errands:
                 await resident.session.delete()
                 return Report()
             command, text = find_command(errand.line, commands)
-            outcome = await command.run(Invocation(text, resident.session, commands, hear))
+            try:
+                outcome = await command.run(Invocation(text, resident.session, commands, hear))
+            except (ModelError, StoreError):  # whose causes are the owner's
+                raise
+            except LodgerError as error:  # as when the session is at work
+                raise UsageError(str(error)) from error
         if isinstance(outcome, Send):
             return self._config.mask(
                 Report(Begin(None if outcome.prompt is None else as_input(outcome.prompt, "steer")), notices)
