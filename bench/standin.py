@@ -1,6 +1,7 @@
 """A model that answers at once or at a set pace, so that all the cost measured is the harness's own."""
 
 import json
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -30,6 +31,10 @@ class StandIn(ThreadingHTTPServer):
         self.usage: Json | None = None
         self.exchanges: list[Exchange] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # benchmarks kill their clients
+            super().handle_error(request, client_address)
 
 
 def tool_call(id: str, name: str, /, **arguments: object) -> Json:

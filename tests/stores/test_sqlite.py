@@ -45,6 +45,18 @@ def sql(file, statement):
         return db.execute(statement).fetchall()
 
 
+async def test_the_first_format_is_migrated_by_those_who_open_it_together(file):
+    from lodger.stores.sqlite.schema import APPLICATION_ID, MIGRATIONS
+
+    job = """INSERT INTO jobs VALUES (1, 'service.work', 'k', CAST('["s",{"a":"é"}]' AS BLOB), 0, 0)"""
+    for statement in (*MIGRATIONS[0], job, f"PRAGMA application_id = {APPLICATION_ID}", "PRAGMA user_version = 1"):
+        sql(file, statement)
+    stores = [SQLiteStore(file) for _ in range(4)]
+    leases = await asyncio.gather(*(store.queue.claim("service.work", 60) for store in stores))
+    assert [(each.lane, each.payload) for each in leases if each] == [("s", {"a": "é"})]
+    await asyncio.gather(*(store.close() for store in stores))
+
+
 async def test_the_file_is_private_and_in_wal_mode(file):
     await talk(file, "Hello.")
     assert stat.S_IMODE(file.stat().st_mode) == 0o600

@@ -68,7 +68,7 @@ class Cluster:
             client.close()
         for process in self.processes:
             process.end()
-            print(process.log[-3_000:])
+            print(*(line for line in process.log.splitlines() if "turn ended" not in line), sep="\n")
         assert failure or not any("Traceback" in process.log for process in self.processes)
 
     def machine(self, name):

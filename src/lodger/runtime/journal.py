@@ -112,7 +112,9 @@ class Journal:
         if self._lock is None:
             raise UsageError("The session is no longer being driven from here.")
         self.add(*events)
-        await asyncio.shield(self._write())  # or we would not know whether the write was made
+        write = asyncio.ensure_future(self._write())
+        write.add_done_callback(lambda _: write.cancelled() or write.exception())  # the next commit raises it again
+        await asyncio.shield(write)  # or we would not know whether the write was made
 
     async def admit(self, letters: Sequence[Letter], *events: Event) -> None:
         """Logs these events in place of these letters, unless one of the letters has been taken back."""
