@@ -197,7 +197,7 @@ def takes_a_lock(lock: threading.Thread): ...
         ({"tools": weather}, "takes a list"),
         ({"secrets": "abc"}, "takes a list"),
         ({"tools": [tool(weather)], "instructions": ["Be brief."]}, "are text"),
-        ({"store": "postgresql://host/db"}, "not a URL"),
+        ({"store": "mysql://host/db"}, "begins with postgresql"),
         ({"thinking": "hard"}, "thinking is one of"),
     ],
 )
