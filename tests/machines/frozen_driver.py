@@ -1,6 +1,5 @@
 """Drives a session, and freezes its own process at the point that it is told."""
 
-import os
 import signal
 import sys
 
@@ -13,7 +12,7 @@ url, point = sys.argv[1:]
 def freeze_at(here):
     if here == point:
         print("frozen", flush=True)
-        os.kill(os.getpid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)  # to this thread, which would otherwise run on for a moment
 
 
 def pay() -> None:

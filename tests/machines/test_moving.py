@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from support.chat_server import calls, say
+from support.chat_server import calls, hang, say
 from support.cluster import Process
 from support.postgres import sql
 from support.served import until
@@ -50,6 +50,22 @@ def test_everything_goes_there_and_back_and_work_goes_on(lodger, url):
     assert "not empty" in lodger("store", "move", url, status=2).stderr
 
 
+def test_nothing_is_moved_from_under_a_terminal_or_an_api_server(lodger, url):
+    turn = Process(lodger.will(hang()), "-p", "Hello.")
+    turn.popen.stdin.close()
+    try:
+        until(lambda: lodger.server.requests)
+        assert "Stop the service" in lodger("store", "move", url, status=1).stderr
+    finally:
+        turn.end()
+    lodger("store", "move", url)
+    api = Process(lodger, "serve", "--api-only", "--port", "0").ready("listening")
+    try:
+        assert "Stop the service" in lodger("store", "move", "sqlite", status=1).stderr
+    finally:
+        api.end()
+
+
 def test_a_wrong_place_changes_nothing(lodger, url):
     settings = (lodger.home / "config.toml").read_text()
     for place, status, cause in (
@@ -73,5 +89,7 @@ def test_a_copy_that_differs_is_refused_and_the_next_begins_afresh(lodger, url, 
         asyncio.run(copying.copy_all(source, target))
     for store in source, target:
         asyncio.run(store.close())
+    with pytest.raises(StoreError, match="has not finished"):
+        asyncio.run(PostgresStore(url).log.sessions())
     lodger("store", "move", url)
     assert "Garbled" not in lodger("sessions", "list").stdout

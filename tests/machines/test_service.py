@@ -74,7 +74,7 @@ def test_a_session_stays_with_the_machine_that_has_its_folder_and_waits_for_it_v
     api.say(session, "Still there?", wait=False)
     until(lambda: other.logged("session waits"))
     assert "waits for the machine a" in api.read(session)["absence"] and api.read(session)["queued"]
-    assert "is not running" in api.post(f"{session}/commands", json={"line": "/diff"}).text
+    assert "no running worker" in api.post(f"{session}/commands", json={"line": "/diff"}).text
     assert cluster.machine("b").json("store", "machines") == [
         {"id": "a", "is_running": False},
         {"id": "b", "is_running": True},
@@ -89,6 +89,7 @@ def test_a_terminals_session_and_a_task_in_a_repository_stay_where_they_began(cl
     a, b = cluster.machine("a"), cluster.machine("b")
     a("-p", "Hello.")
     assert "machine a, and this is b" in b("-r", "Hello.", "-p", "More.", status=2).stderr
+    assert "machine a" in b("sessions", "undo", "Hello.", status=2).stderr
     (a.project / ".git").mkdir()
     a("board", "add", "Here", "--backlog")
     a("board", "add", "Anywhere", "--scratch")
@@ -96,6 +97,17 @@ def test_a_terminals_session_and_a_task_in_a_repository_stay_where_they_began(cl
     b("worker", "--until-idle")
     tasks = [(each["status"], each["machine"]) for each in b.json("board", "list")]
     assert tasks == [("todo", "a"), ("done", "b")]
+
+
+def test_a_virtual_task_goes_on_elsewhere(cluster):
+    cluster.top = VIRTUAL
+    cluster.model.steps += [hang(), say("Done.")]
+    cluster.machine("a")("board", "add", "Paint", "--scratch")
+    doomed = cluster.start("a", "worker", "--until-idle")
+    until(lambda: cluster.model.requests)
+    doomed.end()
+    cluster.machine("b")("worker", "--until-idle")
+    assert cluster.machine("b").json("board", "show", "1")["result"] == "Done."
 
 
 def test_a_job_with_a_folder_runs_on_its_machine(cluster):
@@ -135,3 +147,6 @@ def test_an_unreachable_database_is_a_clear_error_and_workers_wait_for_it(postgr
         postgres.start()
         api = cluster.api("api")
         assert api.say(api.session(), "Hello.")["output"] == "Back." and worker.logged("turn ended")
+        for change, status in (postgres.stop, 503), (postgres.start, 200):
+            change()
+            until(lambda status=status: api.get("/health").status_code == status)

@@ -1,6 +1,7 @@
 """Memory and skills on several machines."""
 
 import asyncio
+import os
 
 import pytest
 from support.chat_server import calls, say
@@ -85,3 +86,25 @@ async def test_an_empty_store_deletes_nothing(pair):
     await SharedFolder(other := SQLiteStore(), "m", pair.b).sync()
     await SharedFolder(other, "m", pair.b / "../c").sync()
     assert (pair.b / "user.md").read_text() == (pair.b / "../c/user.md").read_text() == "- one\n"
+
+
+async def test_a_file_and_a_folder_of_one_name_lose_neither(pair):
+    (pair.a / "x.md").write_text("A file.")
+    (pair.b / "x.md").mkdir(parents=True)
+    (pair.b / "x.md/in").write_text("In a folder.")
+    for each in (*pair.shared, *pair.shared):
+        await each.sync()
+    assert (pair.b / "x.md").read_text() == "A file." and next(pair.a.rglob("in")).read_text() == "In a folder."
+
+
+async def test_a_restored_file_is_no_change_and_one_that_grows_too_large_no_deletion(pair):
+    for name in "gone.md", "large.md":
+        (pair.a / name).write_text("Old.")
+    await pair.agree()
+    (pair.b / "gone.md").unlink()
+    await pair.shared[1].sync()
+    os.utime(pair.a / "gone.md", (1, 1))
+    (pair.a / "large.md").write_bytes(bytes(10_000_001))
+    for each in pair.shared:
+        await each.sync()
+    assert not (pair.a / "gone.md").exists() and (pair.b / "large.md").read_text() == "Old."

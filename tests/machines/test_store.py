@@ -173,9 +173,17 @@ async def test_what_is_no_place_for_a_store_is_refused_with_its_cause(shared_pos
         with pytest.raises(StoreError, match=cause) as caught:
             await Agent(ScriptedModel(), store=place).run("Hello.")
         assert "hunter2" not in str(caught.value)
-    with pytest.raises(UsageError, match="can't be read") as caught:
-        PostgresStore("postgresql://lodger:hunter2%zz@host/a")
-    assert "hunter2" not in str(caught.value)
+    for password in "hunter2%zz", "a/hunter2", "12/hunter2", "a@hunter2":
+        with pytest.raises(UsageError, match="can't be read") as caught:
+            PostgresStore(f"postgresql://lodger:{password}@127.0.0.1/a")
+        assert "hunter2" not in str(caught.value)
+
+
+async def test_agents_that_are_never_closed_share_their_connections(url):
+    for _ in range(10):
+        await (agent := Agent(ScriptedModel("Hello."), store=url)).run("Hi.")
+    assert sql(url, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0] < 10
+    await agent.close()
 
 
 async def test_a_deleted_session_leaves_no_row(url):

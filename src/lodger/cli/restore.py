@@ -6,8 +6,10 @@ from pathlib import Path
 
 from lodger.cli.console import confirm, note
 from lodger.cli.parsers import Parser
+from lodger.cli.serve import is_running_here
 from lodger.conversation.results import DONE, FAILED
-from lodger.core.errors import UsageError
+from lodger.core.errors import LodgerError, UsageError
+from lodger.profile.assemble import Profile
 from lodger.profile.backups.restoring import restore, working_folder
 from lodger.profile.backups.unpacking import unpack
 from lodger.profile.home import home_of
@@ -24,6 +26,8 @@ def _run(options: Namespace) -> int:
     home = home_of(options.profile)
     if not options.file.is_file():
         raise UsageError(f"There is no file {options.file}. Backups are in {home / 'backups'} unless you named one.")
+    if asyncio.run(_has_shared_service(options.profile)):
+        raise LodgerError("Stop this machine's workers and servers first. With PostgreSQL they don't stand aside.")
     with working_folder(home) as unpacked:
         made = f"{unpack(options.file, unpacked).created.astimezone():%Y-%m-%d %H:%M}"
         unasked = UsageError(f"The backup of {made} is sound. To replace what {home} holds with it, add --yes.")
@@ -33,3 +37,11 @@ def _run(options: Namespace) -> int:
         kept = asyncio.run(restore(home, unpacked))
     note(f"Restored the backup of {made}. What was there before is in {' and '.join(map(str, kept))}")
     return DONE
+
+
+async def _has_shared_service(profile: str | None) -> bool:
+    try:
+        store = Profile(profile).store
+        return bool(store.machine) and await is_running_here(store)
+    except LodgerError:  # a home that is damaged, or cut off from its database, can still be restored
+        return False

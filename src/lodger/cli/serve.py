@@ -16,6 +16,7 @@ from lodger.core.errors import LodgerError, UsageError
 from lodger.profile.assemble import Profile
 from lodger.profile.home import HALT_LOCK, SERVICE_LOCK
 from lodger.service.logs import log, log_to_stderr
+from lodger.service.machines import as_the_only_one, lock_of
 from lodger.stores.store import Lock, Store, Unavailable
 
 if TYPE_CHECKING:
@@ -53,6 +54,15 @@ def listening_marks(store: Store) -> tuple[str, tuple[str, str]]:
     return SERVICE_LOCK, ("service", "url")
 
 
+async def is_running_here(store: Store) -> bool:
+    """Whether this machine has a service, of any kind. It closes the store."""
+    names = [listening_marks(store)[0], *([lock_of(store.machine)] if store.machine else [])]
+    try:
+        return any([await store.log.is_locked(name) for name in names])
+    finally:
+        await store.close()
+
+
 async def serve(
     profile: Profile, options: Namespace, on_listening: Callable[[str], Awaitable[None]] | None = None
 ) -> int:
@@ -72,8 +82,9 @@ async def serve(
             AsyncExitStack() as held,
         ):
             await store.records.put(*address, url)
-            if store.machine and (lock := await store.log.lock(lock_name)):
-                held.push_async_callback(lock.release)
+            holding = asyncio.create_task(as_the_only_one(store, lock_name, asyncio.Event().wait))
+            held.push_async_callback(asyncio.wait, [holding])
+            held.callback(holding.cancel)
             log.info("listening", url=url)
             if on_listening:
                 await on_listening(url)

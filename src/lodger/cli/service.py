@@ -8,11 +8,11 @@ from pathlib import Path
 
 from lodger.cli.console import confirm, note, say
 from lodger.cli.parsers import Actions, count, invocation
+from lodger.cli.serve import is_running_here
 from lodger.conversation.results import DONE, FAILED
 from lodger.core.errors import LodgerError, UsageError
 from lodger.profile.assemble import Profile
-from lodger.profile.home import SERVICE_LOCK, STORE
-from lodger.service.machines import lock_of
+from lodger.profile.home import STORE
 from lodger.service.managers import Manager, manager_of, run
 from lodger.service.units import Launch
 from lodger.stores import SQLiteStore
@@ -108,10 +108,7 @@ async def _is_lock_held(home: Path, profile: str | None) -> bool:
         store = Profile(profile).store
     except UsageError:
         store = SQLiteStore(home / STORE)
-    try:
-        return await store.log.is_locked(lock_of(store.machine) if store.machine else SERVICE_LOCK)
-    finally:
-        await store.close()
+    return await is_running_here(store)
 
 
 def _logs(options: Namespace) -> int:

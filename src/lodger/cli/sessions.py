@@ -20,6 +20,7 @@ from lodger.core.codec import to_json
 from lodger.core.errors import UsageError
 from lodger.core.render import render
 from lodger.core.text import harmless, mend, one_line
+from lodger.profile.anchors import must_be_here
 from lodger.profile.assemble import Profile
 from lodger.stores import SessionInfo
 
@@ -125,6 +126,7 @@ async def _fork(profile: Profile, options: Namespace) -> int:
 async def _undo(profile: Profile, options: Namespace) -> int:
     """Take back a session's last turn, conversation and files together."""
     info = await find_session(profile, options.id)
+    await must_be_here(profile.store, info)
     restored = await profile.reloaded(Path(info.folder or profile.folder)).checkpoints().undo(handle(profile, info.id))
     say(f"Undid: {one_line(restored.prompt)}\n{restored}")
     note(f"To bring it back: {invocation(options)} -r {shlex.quote(info.id)} -p /redo")

@@ -17,7 +17,7 @@ from lodger.profile.home import SERVICE_LOCK
 from lodger.runtime.waking import WORK
 from lodger.service.machines import MACHINES, lock_of
 from lodger.service.schedule.jobs import Jobs
-from lodger.stores.copying import SQLStore, copy_all
+from lodger.stores.copying import SQLStore, copy_all, is_in_use, prepare_target
 from lodger.stores.opening import is_url
 from lodger.stores.store import Store
 
@@ -44,23 +44,24 @@ async def _machines(profile: Profile, options: Namespace) -> int:
 
 async def _move(profile: Profile, options: Namespace) -> int:
     """Copy everything to another store, verify the copy, and change the settings to use it."""
-    source, url = profile.store, None if options.to == "sqlite" else options.to
+    source, url = cast(SQLStore, profile.store), None if options.to == "sqlite" else options.to
     if url and not is_url(url):
         raise UsageError("Move to a URL that begins with postgresql://, or to sqlite.")
     if not (url or source.machine):
         raise UsageError("The store is in SQLite already.")
     async with AsyncExitStack() as stack:
-        stack.push_async_callback((target := profile.store_at(url)).close)
-        if not (lock := await source.log.lock(SERVICE_LOCK)):
-            raise LodgerError("Stop the service and every worker first, so that nothing is written meanwhile.")
-        stack.push_async_callback(lock.release)
+        stack.push_async_callback((target := cast(SQLStore, profile.store_at(url))).close)
+        if lock := await source.log.lock(SERVICE_LOCK):
+            stack.push_async_callback(lock.release)
+        if not lock or await is_in_use(source):
+            raise LodgerError("Stop the service, every worker and every terminal first, or their work would be lost.")
         await profile.share()
         if not url:
             _put_aside(target)
-        elif not source.machine:
-            await target.log.info("")  # a wrong URL is better met now
+        await prepare_target(target)
+        if not source.machine:
             await _anchor_here(source, str(target.machine))
-        counts = await copy_all(cast(SQLStore, source), cast(SQLStore, target))
+        counts = await copy_all(source, target)
         change_settings(profile.home / "config.toml", {("store",): url})
         await Profile(profile.name, store=target).share()
     say(f"Moved and verified. Sessions: {counts['sessions']:,}; events: {counts['events']:,}.")
@@ -69,11 +70,11 @@ async def _move(profile: Profile, options: Namespace) -> int:
 
 
 async def _anchor_here(store: Store, machine: str) -> None:
-    """Every folder that a file's sessions, jobs and tasks know is on this machine."""
+    """Every folder that a file's sessions, jobs and tasks know is on this machine, unless they name another."""
     await anchor_all(store, machine, [job.anchor for job in await Jobs(store).all() if job.folder])
     for task in (await (cards := Cards(store)).all()).values():
         if task.repository or task.workspace:
-            await cards.change(task.id, lambda _: {"machine": machine})
+            await cards.change(task.id, lambda now: {"machine": now.machine or machine})
 
 
 def _put_aside(store: Store) -> None:

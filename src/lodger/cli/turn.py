@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from typing import Any, get_args
 
 from lodger.cli.attachments import gather_prompt
@@ -17,7 +18,7 @@ from lodger.conversation.conversation import Conversation, Options
 from lodger.conversation.lookup import find_session
 from lodger.conversation.results import DONE
 from lodger.core.content import Thinking
-from lodger.core.errors import UsageError
+from lodger.core.errors import LodgerError, UsageError
 from lodger.extensions.worktree import latest_session
 from lodger.profile.anchors import must_be_here
 from lodger.profile.assemble import Profile, download_notice
@@ -65,7 +66,8 @@ async def _run(profile: Profile, options: Namespace) -> int:
     prompt = [] if options.rpc else gather_prompt(options.prompt, hears=bool(profile.settings.voice.listen))
     earlier = await _earlier_session(profile, options)
     await must_be_here(profile.store, earlier)
-    await profile.share()
+    with suppress(LodgerError):  # the turn says so
+        await profile.share()
     if not (prompt or earlier or is_interactive or options.rpc):
         raise UsageError('Say what to do, as in: lodger -p "Explain this project."')
     if not (options.model or profile.model_name or (earlier and earlier.model)):

@@ -34,16 +34,11 @@ async def anchor_session(store: Store, session: str, machine: str | None = None)
 
 
 async def anchor_all(store: Store, machine: str, others: Iterable[str]) -> None:
-    """Every session, these other ids, and every workspace."""
+    """Every session, these other ids and every workspace, except for those that have a machine."""
     sessions = await store.log.sessions()
     places = [(records_of(id), _KEY) for id in (*(each.id for each in sessions), *others)]
     places += [(_WORKSPACES, scope) for scope in {each.scope for each in sessions}]
-
-    async def anchor(namespace: str, key: str) -> None:
-        if await _settled(store, namespace, key) != machine:
-            await store.records.put(namespace, key, machine)
-
-    await asyncio.gather(*(anchor(*place) for place in places))
+    await asyncio.gather(*(_settled(store, *place, machine) for place in places))
 
 
 async def machine_of(store: Store, session: SessionInfo | None) -> str | None:

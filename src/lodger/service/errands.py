@@ -74,7 +74,7 @@ class Errands:
         except Elsewhere as elsewhere:
             if await absence(self._config.store, elsewhere.machine):
                 raise UsageError(
-                    f"The machine {elsewhere.machine} has this session's folder, and is not running."
+                    f"The machine {elsewhere.machine} has this session's folder, but no running worker."
                 ) from None
         await self.lanes.add(errand.id, errand.id, errand)
         if (report := await self._await_report(errand)).failure:

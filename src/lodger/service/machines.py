@@ -26,7 +26,7 @@ def lock_of(machine: str) -> str:
 async def absence(store: Store, machine: str | None) -> str | None:
     """What to tell a person, if their work waits for a machine."""
     if machine and not await store.log.is_locked(lock_of(machine)):
-        return f"This waits for the machine {machine}, which has its folder and is not running."
+        return f"This waits for the machine {machine}, which has its folder but no running worker."
     return None
 
 

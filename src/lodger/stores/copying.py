@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from lodger.core.errors import UsageError
 from lodger.stores.postgres import PostgresStore
 from lodger.stores.sql.database import Connection, Database
+from lodger.stores.sql.records import UNFINISHED
 from lodger.stores.sqlite import SQLiteStore
 from lodger.stores.store import StoreError
 
 SQLStore = SQLiteStore | PostgresStore
-_UNFINISHED = "store", "incoming"  # a record, for as long as the rows are those of a copy that is not verified
 
 
 class _Table(NamedTuple):
@@ -41,13 +41,28 @@ class Tally(NamedTuple):
     digest: int  # a sum, since the two databases order text differently
 
 
+async def prepare_target(target: SQLStore) -> None:
+    if isinstance(target, PostgresStore):
+        target._database.may_be_unfinished = True
+    await target.log.info("")  # a wrong URL is best met at once
+
+
+async def is_in_use(store: SQLStore) -> bool:
+    """By another process. The caller holds a lock."""
+    if isinstance(store, PostgresStore):
+        return await store._database.read(
+            lambda db: len(db.execute("SELECT id FROM procrastinate_workers").fetchall()) > 1
+        )
+    return any([await store.log.is_locked(each.id) for each in await store.log.sessions(status="running")])
+
+
 async def copy_all(source: SQLStore, target: SQLStore) -> dict[str, int]:
     """Gives the rows of each table. It can be repeated after a kill. The source is only read."""
-    if not await target.records.get(*_UNFINISHED) and await target._database.read(_has_rows):
+    if not await target.records.get(*UNFINISHED) and await target._database.read(_has_rows):
         if (tallies := await _tallies(source)) != await _tallies(target):
             raise UsageError("The other store is not empty. Give an empty database, or drop its schema lodger.")
         return {name: tally.rows for name, tally in tallies.items()}
-    await target.records.put(*_UNFINISHED, True)
+    await target.records.put(*UNFINISHED, True)
     await target._database.write(partial(_clear, has_tickets=isinstance(target, PostgresStore)))
     for table in _TABLES:
         async for rows in _batches(source._database, table):
@@ -62,7 +77,7 @@ async def copy_all(source: SQLStore, target: SQLStore) -> dict[str, int]:
 
         await target._database.write(adopt_rows)
     await target._database.write(
-        lambda db: db.execute("DELETE FROM records WHERE namespace = ?", _UNFINISHED[:1]).rowcount
+        lambda db: db.execute("DELETE FROM records WHERE namespace = ?", UNFINISHED[:1]).rowcount
     )
     return {name: tally.rows for name, tally in tallies.items()}
 
@@ -73,7 +88,7 @@ def _has_rows(db: Connection) -> bool:
 
 def _clear(db: Connection, has_tickets: bool) -> None:
     for table in reversed(_TABLES):
-        db.execute(f"DELETE FROM {table.name}" + f" WHERE namespace != '{_UNFINISHED[0]}'" * (table.name == "records"))
+        db.execute(f"DELETE FROM {table.name}" + f" WHERE namespace != '{UNFINISHED[0]}'" * (table.name == "records"))
     if has_tickets:
         db.execute("DELETE FROM procrastinate_jobs")
 
@@ -94,7 +109,7 @@ async def _batches(database: Database, table: _Table) -> AsyncIterator[list[Any]
     last = ()
     while rows := await database.read(partial(after, last=last)):
         last = rows[-1][: table.key.count(",") + 1]
-        yield [row for row in rows if (table.name, row[:2]) != ("records", _UNFINISHED)]
+        yield [row for row in rows if (table.name, row[:2]) != ("records", UNFINISHED)]
 
 
 async def _tallies(store: SQLStore) -> dict[str, Tally]:

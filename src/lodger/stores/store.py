@@ -300,5 +300,10 @@ class Store(ABC):
     machine: str | None = None  # this one's name, if the store serves several
     files: tuple[Path, ...] = ()  # what it keeps on this machine, with links resolved. Tools must not open them
 
+    @property
+    def is_within_reach(self) -> bool:
+        """As it was at the latest try."""
+        return True
+
     async def close(self) -> None:
         """Lets go of connections. The store opens again if it is used again."""

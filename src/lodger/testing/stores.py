@@ -205,6 +205,10 @@ class StoreConformance:
         for query in "", "*", "why absent", '"cafe not"', "\0", "\ud800":
             assert await _found(store, query) == [], query
 
+    async def test_a_long_or_odd_message_is_searched_like_any(self, store: Store) -> None:
+        await _start(store, "s", _chain(Input.of("\ufdfa" * 40_000), Input.of("the a " * 10_000 + "the heron.toml")))
+        assert await _found(store, '"the heron" heron.toml') == [("s", 2)]
+
     async def test_a_search_sees_what_is_new_and_only_its_own_scope(self, store: Store) -> None:
         events = _chain(Input.of("Is a heron a kind of stork?"), Reply.of("Heron."))
         await _start(store, "s", events[:1])

@@ -18,8 +18,14 @@ class Draining(Struct, frozen=True, tag_field="status", tag="draining"):
     http_status: ClassVar[int] = 503
 
 
-async def get_health(visit: Visit) -> Healthy | Draining:
+class CutOff(Struct, frozen=True, tag_field="status", tag="no_store"):
+    http_status: ClassVar[int] = 503
+
+
+async def get_health(visit: Visit) -> Healthy | Draining | CutOff:
     """Whether the service takes on work."""
+    if not visit.service.store.is_within_reach:
+        return CutOff()
     return Draining() if visit.service.is_draining else Healthy()
 
 

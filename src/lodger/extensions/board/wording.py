@@ -17,7 +17,8 @@ and comment_on_task(id, text)."""
 
 def remark(task: Task, tasks: Mapping[str, Task]) -> str:
     awaited = task.awaited(tasks) if task.status in ("backlog", "todo") else []
-    return f"after {', '.join(awaited)}" if awaited else one_line(task.note or task.result, 70)
+    place = f"needs a worker on {task.machine}" if task.machine and task.status in ("todo", "running") else ""
+    return f"after {', '.join(awaited)}" if awaited else one_line(task.note or place or task.result, 70)
 
 
 def in_order(tasks: Sequence[Task]) -> list[Task]:

@@ -23,7 +23,7 @@ from lodger.extensions.board.steering import pass_on_comments
 from lodger.extensions.board.task import MAX_AFTER, MAX_TEXT, Task
 from lodger.extensions.board.tools import VERDICT, Verdict
 from lodger.extensions.board.wording import prompt_for
-from lodger.extensions.board.workspaces import check_merged, commit, make_workspace, merge_into
+from lodger.extensions.board.workspaces import check_merged, commit, make_workspace, merge_into, uses_workspace
 from lodger.runtime.result import Result
 from lodger.runtime.session import Session
 from lodger.runtime.threads import in_thread
@@ -124,13 +124,15 @@ class Worker:
         if task.workspace and Path(task.workspace).is_dir():
             return task
         place = await in_thread(lambda: make_workspace(task))
-        return await self._cards.change(task.id, lambda _: place | {"machine": self._store.machine})
+        return await self._cards.change(task.id, lambda _: place)
 
     async def _in_session(self, task: Task) -> Changes:
         await self._store.records.delete(records_of(task.session), SEAT)  # or the service would go on with it too
         agent = self._agent_for(task)
         try:
             session = agent.session(task.session, folder=task.workspace)
+            if self._store.machine and not task.machine and await uses_workspace(session):
+                await self._cards.change(task.id, lambda _: {"machine": self._store.machine})
             said = await self._prompt(session, task)
             if not _is_same(await self._cards.get(task.id), task):
                 return {}

@@ -53,6 +53,13 @@ def make_workspace(task: Task) -> dict[str, str | None]:
     return {"workspace": mend(str(folder))}
 
 
+async def uses_workspace(session: Session) -> bool:
+    """One whose files are virtual or remote does not, and so can go on on any machine."""
+    async with session.hold(create=True) as context:
+        coding = context.find(Coding)
+        return not coding or coding.environment.shares_project or coding.environment.has_mounts_at(str(coding.folder))
+
+
 async def merge_into(session: Session, task: Task, others: Sequence[Task]) -> str:
     """Brings in the branches of the tasks that it builds on. Gives what its agent has to be told."""
     unmerged = []

@@ -6,10 +6,12 @@ import stat
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lodger.core.errors import LodgerError
 from lodger.core.text import decode, mend
@@ -35,6 +37,11 @@ class _Agreed(Struct, frozen=True):
     edition: str = ""
     stamp: _Stamp | None = None
     text: str | None = None
+    digest: str = ""
+
+    @classmethod
+    def of(cls, edition: str, path: str, file: File | None) -> "_Agreed":
+        return cls(edition, (file.changed, len(file.data)), _text(path, file), _digest(file)) if file else cls(edition)
 
 
 class Replica:
@@ -51,27 +58,28 @@ class Replica:
     def take_in(self, editions: Mapping[str, str], news: Mapping[str, File | None]) -> dict[str, File | None]:
         """Gives what is to be sent. A file of which the store knows nothing is, so an empty store deletes none."""
         with Shelf(self._folder).locked():
-            agreed, stamps = {p: each for p, each in self._agreed().items() if p in editions}, self._stamps()
-            for path, theirs in news.items():
+            agreed = {path: each for path, each in self._agreed().items() if path in editions}
+            for path, stamp in (stamps := self._stamps()).items():  # a restored file has its content, but not its time
+                before = agreed.get(path)
+                if before and before.stamp != stamp and stamp[1] and before.digest == _digest(self._read(path)):
+                    agreed[path] = replace(before, stamp=stamp)
+            for path, theirs in sorted(news.items(), key=lambda each: each[1] is not None):  # deletions make room
                 before = agreed.get(path, _Agreed())
-                is_untouched = stamps.get(path) == before.stamp or path not in stamps
+                is_untouched = stamps.get(path) == before.stamp or not self._stamp(path)
                 kept = theirs if is_untouched else self._merged(path, before.text, self._read(path), theirs)
                 self._write(path, kept)
-                stamp = self._stamp(path) if kept is theirs else (-1, -1)
-                agreed[path] = _Agreed(editions[path], stamp, _text(path, theirs))
-            self._note(agreed)
+                now = self._stamp(path) if kept is theirs else (-1, -1)
+                agreed[path] = replace(_Agreed.of(editions[path], path, theirs), stamp=now)
             stamps = self._stamps()
+            for path in [path for path in agreed if path not in stamps and self._is_unshareable(path)]:
+                agreed[path] = replace(agreed[path], stamp=None)  # it has not been deleted
+            self._note(agreed)
             changed = [p for p in sorted({*stamps, *agreed}) if stamps.get(p) != agreed.get(p, _Agreed()).stamp]
             return {path: self._read(path) if path in stamps else None for path in changed}
 
     def note_sent(self, editions: Mapping[str, str], files: Mapping[str, File | None]) -> None:
         with Shelf(self._folder).locked():
-            agreed = self._agreed()
-            for path, file in files.items():
-                agreed[path] = _Agreed(
-                    editions[path], (file.changed, len(file.data)) if file else None, _text(path, file)
-                )
-            self._note(agreed)
+            self._note(self._agreed() | {path: _Agreed.of(editions[path], path, file) for path, file in files.items()})
 
     def _merged(self, path: str, before: str | None, ours: File, theirs: File | None) -> File | None:
         """A change outlasts a deletion. Of two changes to the same lines theirs stands, and ours is put aside."""
@@ -81,9 +89,18 @@ class Replica:
             with suppress(LodgerError):
                 text = carried(path, before, ours_text, their_text) or ""
                 return File(text.encode(), time.time_ns(), ours.is_executable)
-        self._write(aside := f".history/conflicts/{time.time():.0f}/{path}", ours)
-        logging.getLogger("lodger").warning(f"{path} was changed on two machines. Ours is in {self._folder / aside}.")
+        self._put_aside(path)
         return theirs
+
+    def _put_aside(self, path: str) -> None:
+        (aside := self._folder / f".history/conflicts/{time.time_ns()}/{path}").parent.mkdir(parents=True)
+        (self._folder / path).rename(aside)
+        logging.getLogger("lodger").warning(f"{path} was changed on two machines. Ours is in {aside}.")
+
+    def _is_unshareable(self, path: str) -> bool:
+        """It is a link, lies behind one, or is too large."""
+        place = self._folder.resolve() / path
+        return place.resolve() != place or (place.is_file() and not self._stamp(path))
 
     def _stamps(self) -> dict[str, _Stamp]:
         stamps = {}
@@ -95,7 +112,7 @@ class Replica:
         return stamps
 
     def _stamp(self, path: str) -> _Stamp | None:
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             found = (self._folder / path).lstat()
             if stat.S_ISREG(found.st_mode) and found.st_size <= _MAX_BYTES:
                 return found.st_mtime_ns, found.st_size
@@ -107,14 +124,17 @@ class Replica:
 
     def _write(self, path: str, file: File | None) -> None:
         place = self._folder.resolve() / path
-        if place.resolve() != place or (place.exists() and not self._stamp(path)):  # a link, or too large to be sent
+        if self._is_unshareable(path):
             return
         if file:
+            in_the_way = [str(above) for above in Path(path).parents if (self._folder / above).is_file()]
+            for obstacle in in_the_way + [path] * place.is_dir():
+                self._put_aside(obstacle)
             local_files.write(str(place), file.data)
             place.chmod(0o700 if file.is_executable else 0o600)
             os.utime(place, ns=(file.changed, file.changed))
-        else:
-            place.unlink(missing_ok=True)
+        elif place.is_file():
+            place.unlink()
             with suppress(OSError):  # at the first that is not empty
                 for folder in Path(path).parents[:-1]:
                     (self._folder / folder).rmdir()
@@ -133,6 +153,10 @@ def _is_shared(path: str) -> bool:
     parts = path.split("/")
     is_plain = path == mend(path) and "\0" not in path and not {"", ".", ".."} & set(parts)
     return is_plain and path != ".history/lock" and not any(part.startswith(_OWN) for part in parts)
+
+
+def _digest(file: File) -> str:
+    return sha256(file.data + bytes([file.is_executable])).hexdigest()
 
 
 def _text(path: str, file: File | None) -> str | None:

@@ -1,20 +1,21 @@
 """Memory or skills on several machines. Each keeps plain files, and the store has the copy that they agree on."""
 
 import os
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from lodger.core.content import Call
+from lodger.core.deltas import Notice
+from lodger.core.errors import LodgerError
 from lodger.core.events import ToolResult
 from lodger.extensions.learning.replica import File, Replica
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, NextTool
 from lodger.runtime.threads import in_thread
 from lodger.runtime.tools import Wait
-from lodger.stores.store import Store, StoreError
+from lodger.stores.store import Store
 
 _WRITERS = ("memory", "write_page", "skill")
 
@@ -29,7 +30,7 @@ class SharedFolder(Extension):
     for_subagents = False
 
     def __init__(self, store: Store, name: str, folder: str | Path) -> None:
-        self._store = store
+        self._store, self._name = store, name
         self._editions, self._contents = f"shared/{name}", f"shared.files/{name}"
         self._replica = Replica(Path(folder).expanduser().absolute())
         self._version: int | None = None
@@ -50,17 +51,23 @@ class SharedFolder(Extension):
 
     async def open(self, context: Context) -> None:
         if self._version != await self._present_version():
-            await self.sync()
+            await self._sync_if_possible(context)
 
     async def around_tool(self, context: Context, call: Call, proceed: NextTool) -> ToolResult | Wait:
         result = await proceed()
         if call.name in _WRITERS:
-            await self.close(context)
+            await self._sync_if_possible(context)
         return result
 
     async def close(self, context: Context) -> None:
-        with suppress(StoreError):  # the files keep it until the next time
+        await self._sync_if_possible(context)
+
+    async def _sync_if_possible(self, context: Context) -> None:
+        """The files keep their changes until the next time."""
+        try:
             await self.sync()
+        except LodgerError as error:
+            context.emit(Notice(f"This machine's {self._name} may be out of date. {error}"))
 
     async def _pull(self) -> dict[str, File | None]:
         """Gives what differs here after that."""

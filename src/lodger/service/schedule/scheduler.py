@@ -16,6 +16,7 @@ from lodger.service.audience import Rested
 from lodger.service.config import Config
 from lodger.service.lanes import Lanes
 from lodger.service.logs import log
+from lodger.service.machines import Elsewhere, absence
 from lodger.service.markdown import escaped
 from lodger.service.metrics import Metrics
 from lodger.service.outbox import Outbox
@@ -102,6 +103,9 @@ class Scheduler:
                     return await self._workers.send(run.id, seat, said, "job")
                 await self._end(job, replace(run, status="skipped", detail="The check found nothing to do."))
                 await resident.session.delete()
+        except Elsewhere as elsewhere:
+            await self._jobs.record(job.id, replace(run, detail=await absence(store, elsewhere.machine) or ""))
+            raise
         except StoreError:
             raise
         except LodgerError as error:

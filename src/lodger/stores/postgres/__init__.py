@@ -35,6 +35,10 @@ class PostgresStore(Store):
         self.index = PostgresIndex(database)
         self.news = self._news
 
+    @property
+    def is_within_reach(self) -> bool:
+        return self._database.down_since is None
+
     async def close(self) -> None:
         """Locks and claims that are still held stay so."""
         for part in self._bells, self._news, self._presence, self._database:

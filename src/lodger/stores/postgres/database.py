@@ -1,6 +1,7 @@
 """A few connections, used from threads so that they belong to no event loop, and what their failures mean."""
 
 import asyncio
+import logging
 import os
 import random
 import time
@@ -20,6 +21,7 @@ from lodger.core.errors import UsageError
 from lodger.core.text import one_line
 from lodger.stores.postgres import schema
 from lodger.stores.postgres.connection import Connection
+from lodger.stores.sql.records import UNFINISHED
 from lodger.stores.store import StoreError, Unavailable
 
 T = TypeVar("T")
@@ -50,12 +52,18 @@ class Database:
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # its message may hold the password
-            raise UsageError("The store's URL can't be read. Write postgresql://USER@HOST:PORT/DATABASE.") from None
+            given = {"port": "?"}
+        if "@" in f"{given.get('host')}{given.get('dbname')}" or str(given.get("port", "")).strip("0123456789,"):
+            raise UsageError(
+                "The store's URL can't be read. Write postgresql://USER@HOST:PORT/DATABASE, "
+                "and give the password as PGPASSWORD."
+            )
         self._parameters: dict[str, Any] = _DEFAULTS | ({"password": password} if password else {}) | given
         port = f":{given['port']}" if "port" in given else ""
         self.name = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
+        self.may_be_unfinished = False  # only for the move that is to finish it
         self._is_migrated = False
-        self._down_since: float | None = None
+        self.down_since: float | None = None
         self._start()
         after_fork(self._start)
 
@@ -92,7 +100,7 @@ class Database:
             except msgspec.DecodeError as error:
                 raise StoreError(f"The store {self.name} is damaged ({error}). Restore it from a backup.") from error
             else:
-                self._down_since = None
+                self.down_since = None
                 return value
 
     def connect(self) -> psycopg.Connection[Any]:
@@ -128,6 +136,7 @@ class Database:
                 db.raw.execute(_SETTINGS)
                 if not self._is_migrated:
                     schema.migrate(db, self.name)
+                    self._check_whole(db)
             except BaseException:
                 db.raw.close()
                 raise
@@ -136,8 +145,15 @@ class Database:
         self._is_migrated = True
         return db
 
+    def _check_whole(self, db: Connection) -> None:
+        query = "SELECT 1 FROM records WHERE namespace = ? AND key = ? AND value IS NOT NULL"
+        if not self.may_be_unfinished and db.execute(query, UNFINISHED).fetchone():
+            raise StoreError(f"The store {self.name} holds a move that has not finished. Run lodger store move again.")
+
     def _wait_or_give_up(self, cause: str, is_patient: bool) -> None:
-        self._down_since = since = self._down_since or time.monotonic()
+        if self._is_migrated and not self.down_since:
+            logging.getLogger("lodger").warning(f"The store {self.name} is out of reach. Work waits for it.")
+        self.down_since = since = self.down_since or time.monotonic()
         if not (is_patient and self._is_migrated) or time.monotonic() - since > _PATIENCE_SECONDS:
             cause = one_line(cause.partition("\n")[0].removeprefix("connection failed: "), 300)
             raise Unavailable(f"The store {self.name} can't be reached: {cause}. Check the server and the URL.")

@@ -1,9 +1,13 @@
-"""Search in PostgreSQL. We split and stem the words ourselves, so that it finds what SQLite's index would."""
+"""Search in PostgreSQL. We split and stem the words ourselves, as SQLite's index does.
+
+A vector keeps too few positions for phrases, so the database finds the words, and we look for their order.
+"""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 import snowballstemmer
 
@@ -15,7 +19,7 @@ from lodger.stores.sql.index import BATCH_EVENTS, RANKED_MATCHES, advance, hits,
 from lodger.stores.store import Hit, Index
 
 _LONGEST_WORD = 200
-_LAST_POSITION = 16_383  # later words are found, but not as a phrase
+_MAX_WORDS, _MAX_COUNT = 40_000, 10  # different ones in a message, and the uses of each that count for its rank
 _ADD = """INSERT INTO passages (session, seq, scope, words)
     SELECT id, seq, scope, CAST(words AS TSVECTOR)
     FROM sessions, unnest(CAST(:seqs AS BIGINT[]), CAST(:words AS TEXT[])) AS new (seq, words)
@@ -32,11 +36,19 @@ class PostgresIndex(Index):
     async def search(
         self, scope: str, query: str, limit: int = 10, *, skip: Collection[tuple[str, int]] = ()
     ) -> list[Hit]:
-        if not (parts := [f"({' <-> '.join(words)})" for each in phrases(query) if (words := _words(each))]):
+        if not (parts := [words for each in phrases(query) if (words := _words(each))]):
             return []
         await self._catch_up(scope)
-        values = {"scope": scope, "query": " & ".join(parts), "most": RANKED_MATCHES}
-        return await self._database.read(lambda db: hits(db, db.execute(_MATCHES, values), query, limit, skip))
+        values = {"scope": scope, "query": " & ".join(chain(*parts)), "most": RANKED_MATCHES}
+        runs = [" ".join(words) for words in parts if len(words) > 1]
+
+        def has_phrases(text: str) -> bool:
+            words = " ".join(_words(text)) if runs else ""
+            return all(run in words for run in runs)
+
+        return await self._database.read(
+            lambda db: hits(db, db.execute(_MATCHES, values), query, limit, skip, has_phrases)
+        )
 
     async def rebuild(self) -> None:
         await self._database.write(lambda db: db.execute("TRUNCATE passages, cursors"))
@@ -65,7 +77,8 @@ def _add(db: Connection, session: str, events: Sequence[Event], vectors: dict[in
 
 
 def _vector(text: str) -> str:
-    return " ".join(f"{word}:{min(at, _LAST_POSITION)}" for at, word in enumerate(_words(text), 1))
+    counts = islice(Counter(_words(text)).items(), _MAX_WORDS)
+    return " ".join(f"{word}:{','.join(map(str, range(1, min(count, _MAX_COUNT) + 1)))}" for word, count in counts)
 
 
 def _words(text: str) -> list[str]:
@@ -82,4 +95,4 @@ def _is_in_word(character: str) -> bool:
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
     plain = "".join(each for each in unicodedata.normalize("NFD", word) if not "\u0300" <= each <= "\u036f")
-    return str(snowballstemmer.stemmer("porter").stemWord(plain)) or plain
+    return str(snowballstemmer.stemmer("porter").stemWord(plain)) if len(plain) > 2 else plain

@@ -7,6 +7,7 @@ finds its epoch over, and begins another.
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -22,7 +23,7 @@ from lodger.stores.store import StoreError
 
 T = TypeVar("T")
 LONG_AGO = datetime.fromtimestamp(0, UTC)  # a time that has come by every clock
-_BEAT_SECONDS, LAPSE_SECONDS = 1, 6
+_BEAT_SECONDS, LAPSE_SECONDS, _IDLE_SECONDS = 1, 6, 10
 # Nobody could beat while the database was down. And one reaper at a time is enough.
 _MAY_REAP = """SELECT pg_postmaster_start_time() < now() - make_interval(secs => ?)
     AND pg_try_advisory_xact_lock(hashtext('lodger.reaper'))"""
@@ -109,6 +110,7 @@ class Presence:
                 self._heart = threading.Thread(target=self._beat, args=(self._epoch,), daemon=True)
                 self._heart.start()
             self._epoch.held.add(token)
+            self._last_used = time.monotonic()
             return self._epoch
 
     def _beat(self, epoch: Epoch) -> None:
@@ -122,6 +124,10 @@ class Presence:
             with suppress(StoreError, _Lapsed):
                 self._database.run(beat, is_patient=False)
                 self._database.run(_reap, is_patient=False)
+            if self._changing.acquire(blocking=False):
+                if not epoch.held and time.monotonic() - self._last_used > _IDLE_SECONDS:
+                    epoch.over.set()
+                self._changing.release()
         with suppress(StoreError):  # then it lapses
             self._database.run(lambda db: at_once(manager_in(db).unregister_worker(epoch.id)), is_patient=False)
 

@@ -1,6 +1,6 @@
 """How an index follows the log, and how its matches become hits. A cursor says how far a session is indexed."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lodger.core.events import Event, Input, Message, ToolResult
 from lodger.stores.passages import hit_on, passage
@@ -36,13 +36,20 @@ def advance(db: Connection, session: str, events: Sequence[Event]) -> None:
 
 
 def hits(
-    db: Connection, matches: Iterable[tuple[str, int]], query: str, limit: int, skip: Collection[tuple[str, int]]
+    db: Connection,
+    matches: Iterable[tuple[str, int]],
+    query: str,
+    limit: int,
+    skip: Collection[tuple[str, int]],
+    accepts: Callable[[str], bool] = bool,
 ) -> list[Hit]:
     found: dict[tuple[int, float, str], tuple[Message, SessionInfo, bool]] = {}
     skipped = set()
     for session, seq in matches:
         events, source = rows.select_events(db, session, seq - 1, 1), db.execute(_SOURCE, (session,)).fetchone()
         if not (source and events and isinstance(message := events[0], Message)):  # it has just been deleted
+            continue
+        if not accepts(passage(message)):
             continue
         *row, outside_from = source
         info, identity = SessionInfo(*row), (seq, message.time, passage(message))  # a fork's copy has the same

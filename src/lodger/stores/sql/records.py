@@ -8,6 +8,7 @@ from lodger.core.codec import to_json
 from lodger.stores.sql.database import Connection, Database
 from lodger.stores.store import ConflictError, Record, Records
 
+UNFINISHED = "store", "incoming"  # a record, for as long as the rows are those of a copy that is not verified
 _SELECT = "SELECT key, value, version FROM records WHERE namespace = ? AND value IS NOT NULL"
 _SET = """INSERT INTO records AS old VALUES (:namespace, :key, :value, 1)
     ON CONFLICT (namespace, key) DO UPDATE SET value = excluded.value, version = old.version + 1"""

@@ -21,16 +21,15 @@ _SNAPSHOT_VERSION = 3  # raise it when `State` or `fold` changes: older snapshot
 _LARGE_BYTES = 16_384
 _Parts = tuple[Content | Reasoning | Call, ...]
 
+# Each step looks up one row by its key. As a join, PostgreSQL may go over the whole session at every step.
 _PATH_TO_SNAPSHOT = """
-    WITH RECURSIVE path (seq) AS (
+    WITH RECURSIVE path (at) AS (
         VALUES (CAST(:at AS BIGINT))
         UNION ALL
-        SELECT parent FROM path JOIN events ON events.session = :session AND events.seq = path.seq
-        WHERE parent < events.seq AND NOT EXISTS (
-            SELECT 1 FROM snapshots WHERE session = :session AND seq = path.seq AND version = :version))
-    SELECT path.seq, body, parts, blob FROM path
-    LEFT JOIN events ON events.session = :session AND events.seq = path.seq LEFT JOIN blobs ON hash = blob
-    ORDER BY path.seq"""
+        SELECT (SELECT parent FROM events WHERE session = :session AND seq = at AND parent < seq) FROM path
+        WHERE at > 0 AND (SELECT 1 FROM snapshots WHERE session = :session AND seq = at AND version = :version) IS NULL)
+    SELECT at, body, (SELECT parts FROM blobs WHERE hash = blob), blob
+    FROM path LEFT JOIN events ON session = :session AND seq = at WHERE at IS NOT NULL ORDER BY at"""
 
 
 def insert_events(db: Connection, session: str, events: Iterable[Event]) -> None:
