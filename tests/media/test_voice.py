@@ -197,7 +197,7 @@ async def test_the_rules_for_files_hold(media, tmp_path):
     [
         ("espeak", "ab12cd34ef56ab78cd90", "done"),
         ("media/mouth", "Hello", "done"),
-        ("media/mouth", "ab12cd34ef56", "paused"),
+        ("media/mouth", "ab12cd34ef56ab78cd90", "paused"),
     ],
 )
 async def test_after_outside_content_only_what_may_be_private_and_would_leave_asks(
