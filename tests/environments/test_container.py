@@ -40,6 +40,7 @@ def engine():
     podman, _ = need("podman"), need("runc")
     with tempfile.TemporaryDirectory(dir="/tmp") as name, pytest.MonkeyPatch.context() as patch:  # short, for sockets
         folder = Path(name)
+        patch.chdir(folder)  # when memory runs out, podman's monitor leaves a file where it was started
         (folder / "containers.conf").write_text(CONFIG.format(folder=folder))
         (folder / "storage.conf").write_text(f'[storage]\ndriver="vfs"\ngraphroot="{folder}/g"\nrunroot="{folder}/r"\n')
         patch.setenv("CONTAINERS_CONF", f"{folder}/containers.conf")
