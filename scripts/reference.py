@@ -7,7 +7,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-MODULES = ("lodger", "lodger.extensions", "lodger.models", "lodger.environments", "lodger.stores", "lodger.testing")
+MODULES = (
+    "lodger",
+    "lodger.extensions",
+    "lodger.models",
+    "lodger.environments",
+    "lodger.stores",
+    "lodger.channels",
+    "lodger.testing",
+)
 PAGE = Path(__file__).parents[1] / "docs/api.md"
 
 

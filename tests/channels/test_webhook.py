@@ -46,7 +46,7 @@ def payload_in(text):
 
 async def outcome(channel, *callbacks):
     """The statuses, and how many messages were stored."""
-    return [(await channel.hear(each))[0] for each in callbacks], len(channel.host.messages)
+    return [(await channel.hear(each)).status for each in callbacks], len(channel.host.messages)
 
 
 schemes = pytest.mark.parametrize("sign", [github, standard])
@@ -162,7 +162,7 @@ class Sender:
 
     async def say(self, text):
         callback = github(json.dumps({"text": text}).encode())
-        if (await self._channel.hear(callback))[0] == 503:
+        if (await self._channel.hear(callback)).status == 503:
             await self._channel.hear(callback)
 
 

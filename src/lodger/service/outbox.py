@@ -104,6 +104,8 @@ class Outbox:
     async def _try(self, parcel: Parcel, may_have_arrived: bool) -> None:
         if not (channel := self._config.channels.get(parcel.channel)):
             raise ChannelError(f"The settings have no channel {parcel.channel}.", "retry")
+        if parcel.message.attachment and not channel.sends_files:
+            raise ChannelError(f"The channel {parcel.channel} takes no files.", "fatal")
         await self._keep_pace(channel, parcel.message)
         if parcel.draft:
             try:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -23,7 +24,7 @@ _FILES = (
 
 
 class Seen(Struct):
-    """One of the channel's messages as the person sees it: `text` is without markup, and as last edited."""
+    """One of a channel's messages as the person sees it: `text` is without markup, and as last edited."""
 
     text: str = ""
     attachment: Attachment | None = None
@@ -34,11 +35,15 @@ class Platform(Protocol):
 
     person: str
     has_groups: bool
+    keeps_missed: bool  # whether what is said while the channel is away, or is not acknowledged, comes later
 
     def channel(self, host: Host, *, with_wrong_secret: bool = False) -> Channel: ...
 
     async def say(self, text: str, attachment: Attachment | None = None) -> None:
         """The person writes to the channel, in private."""
+
+    async def impersonate(self, text: str) -> None:
+        """Someone else writes in the person's name, as best they can: with that display name, or a wrong signature."""
 
     async def say_in_group(self, text: str, *, mention: bool) -> None: ...
 
@@ -73,6 +78,10 @@ class MemoryHost:
 
     async def remember(self, key: str, value: Any) -> None:
         self._kept[key] = value
+
+    def files_beyond(self, count: int) -> list[Attachment]:
+        """On some platforms a file is a message of its own."""
+        return [file for message in self.messages for file in message.attachments][count:]
 
     async def heard(self, text: str) -> Incoming:
         found: list[Incoming] = await eventually(lambda: [each for each in self.messages if each.text == text])
@@ -149,14 +158,24 @@ class ChannelConformance:
             await host.heard(texts[-1])
             assert [each.text for each in host.messages] == ["hello", *texts]
 
+    async def test_nobody_else_is_heard_as_the_person(self, opener: Opener) -> None:
+        async with chatting(opener) as (platform, host, _, _):
+            await platform.impersonate("forged")
+            await platform.say("genuine")
+            await host.heard("genuine")
+            assert [each.text for each in host.messages if each.sender == platform.person] == ["hello", "genuine"]
+
     async def test_what_came_while_it_was_away_is_heard_and_can_be_answered(self, opener: Opener) -> None:
         host = MemoryHost()
         async with opener() as platform:
             async with listening(platform.channel(host)):
                 await platform.say("before")
                 before = await host.heard("before")
-            await platform.say("meanwhile")
+            if platform.keeps_missed:
+                await platform.say("meanwhile")
             async with listening(platform.channel(host)) as channel:
+                if not platform.keeps_missed:
+                    await platform.say("meanwhile")
                 await channel.send(Outgoing("1", before.place, "still here"))
                 await host.heard("meanwhile")
                 await _shown(platform, lambda each: each.text == "still here")
@@ -197,21 +216,27 @@ class ChannelConformance:
             wanted = "This is all." if channel.can_edit else "Thi…"
             assert len(await _shown(platform, lambda each: each.text == wanted)) == 1
 
-    async def test_files_go_both_ways(self, opener: Opener) -> None:
+    async def test_files_go_the_ways_that_it_says(self, opener: Opener) -> None:
         async with chatting(opener) as (platform, host, channel, hello):
-            for number, file in enumerate(_FILES):
+            for number, file in enumerate(_FILES if channel.hears_files else ()):
                 await platform.say(f"file {number}", file)
-                (got,) = (await host.heard(f"file {number}")).attachments
+                await host.heard(f"file {number}")
+                (got,) = await eventually(partial(host.files_beyond, number))
                 assert (got.data, got.media_type) == (file.data, file.media_type)
+            for number, file in enumerate(_FILES if channel.sends_files else ()):
                 await channel.send(Outgoing(str(number), hello.place, attachment=file))
-            seen = await _shown(platform, lambda each: each.attachment and each.attachment.data == _FILES[-1].data)
-            assert [each.attachment.data for each in seen if each.attachment] == [file.data for file in _FILES]
+            await channel.send(Outgoing("last", hello.place, "That is all."))
+            seen = await _shown(platform, lambda each: each.text == "That is all.")
+            sent = [each.attachment.data for each in seen if each.attachment]
+            assert sent == [file.data for file in _FILES if channel.sends_files]
 
     async def test_a_strangers_files_are_not_fetched(self, opener: Opener) -> None:
-        async with chatting(opener) as (platform, host, _, _):
+        async with chatting(opener) as (platform, host, channel, _):
             host.knows_all = False
-            await platform.say("look", _PICTURE)
-            assert not (await host.heard("look")).attachments
+            await platform.say("look", _PICTURE if channel.hears_files else None)
+            await platform.say("well?")
+            await host.heard("well?")
+            assert await host.heard("look") and not host.files_beyond(0)
 
     async def test_a_button_comes_back_as_its_command(self, opener: Opener) -> None:
         async with chatting(opener) as (platform, host, channel, hello):

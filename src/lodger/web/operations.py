@@ -39,9 +39,15 @@ async def call_hook(visit: Visit, name: str, body: bytes) -> PlainTextResponse:
     """Passes a signed request to the channel of this name."""
     if not (channel := visit.service.config.channels.get(name)):
         raise missing("hook")
-    status, text = await channel.hear(Callback(dict(visit.request.headers), body))
-    if status == 404:  # or a stranger could tell which channels there are
+    request = visit.request
+    receipt = await channel.hear(Callback(dict(request.headers), body, request.method, request.url.query))
+    if receipt.status == 404:  # or a stranger could tell which channels there are
         raise missing("hook")
-    if status >= 400:
-        raise Refusal(status, "hook_refused", text)
-    return PlainTextResponse(text, status)
+    if receipt.status >= 400:
+        raise Refusal(receipt.status, "hook_refused", receipt.text)
+    return PlainTextResponse(receipt.text, receipt.status, media_type=receipt.media_type)
+
+
+async def try_hook(visit: Visit, name: str) -> PlainTextResponse:
+    """Passes on the request with which a platform tries the address of the channel of this name."""
+    return await call_hook(visit, name, b"")

@@ -26,6 +26,7 @@ ROUTES: tuple[Route, ...] = (
     Route("GET", "/health", operations.get_health, access="open"),
     Route("GET", "/metrics", operations.get_metrics),
     Route("POST", "/hooks/{name}", operations.call_hook, status=202, access="signed"),
+    Route("GET", "/hooks/{name}", operations.try_hook, access="signed"),
     Route("GET", "/api/openapi.json", get_description),
     Route("POST", "/api/login", login.log_in, access="open"),
     Route("DELETE", "/api/login", login.log_out),

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
+from inspect import isabstract
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +20,50 @@ KINDS = {
     "matrix": "Matrix",
     "email": "Email",
     "webhook": "Webhook",
+    "whatsapp": "WhatsApp",
+    "signal": "Signal",
+    "sms": "Sms",
+    "mattermost": "Mattermost",
+    "teams": "Teams",
+    "googlechat": "GoogleChat",
+    "line": "Line",
+    "feishu": "Feishu",
+    "dingtalk": "DingTalk",
+    "wecom": "WeCom",
+    "irc": "Irc",
+    "xmpp": "Xmpp",
+    "ntfy": "Ntfy",
+    "mqtt": "Mqtt",
+    "homeassistant": "HomeAssistant",
 }
 
 
 def channel_class(kind: str) -> type[Channel]:
     if kind not in KINDS:
-        hint = did_you_mean(kind, KINDS) or f" Name the table after one, or give it a `kind`: {', '.join(KINDS)}."
-        raise UsageError(f"There is no kind of channel {kind!r}.{hint}")
+        return _installed(kind)
     try:
         found: type[Channel] = getattr(import_module(f"{__name__}.{kind}"), KINDS[kind])
     except ModuleNotFoundError as error:
         raise UsageError(f"The channel {kind} needs the extra lodger[{kind}] ({error}).") from error
+    return found
+
+
+@cache
+def _installed(kind: str) -> type[Channel]:
+    """One that another package offers."""
+    from importlib.metadata import entry_points
+
+    offered = entry_points(group="lodger.channels")
+    if kind not in offered.names:
+        kinds = [*KINDS, *sorted(offered.names)]
+        hint = did_you_mean(kind, kinds) or f" Name the table after one, or give it a `kind`: {', '.join(kinds)}."
+        raise UsageError(f"There is no kind of channel {kind!r}.{hint}")
+    try:
+        found = offered[kind].load()
+    except Exception as error:
+        raise UsageError(f"The channel {kind} can't be loaded from {offered[kind].value}: {error!r}") from error
+    if not (isinstance(found, type) and issubclass(found, Channel)) or isabstract(found):
+        raise UsageError(f"{offered[kind].value} is no subclass of lodger.channels.Channel with `check` and `send`.")
     return found
 
 

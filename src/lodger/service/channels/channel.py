@@ -3,6 +3,7 @@
 Access, sessions, commands, retries, pacing and reconnection are shared, so a channel has none of them.
 """
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Protocol
@@ -114,10 +115,24 @@ class Host(Protocol):
 
 
 class Callback(Struct, frozen=True):
-    """An HTTP request to `/hooks/NAME`, which anyone may have sent. Header names are in lower case."""
+    """An HTTP request to `/hooks/NAME`, which anyone may have sent. Header names are in lower case.
+
+    method: POST, or GET, with which some platforms try an address.
+    query: what follows the "?", as it was sent.
+    """
 
     headers: Mapping[str, str]
     body: bytes
+    method: str = "POST"
+    query: str = ""
+
+
+class Receipt(Struct, frozen=True):
+    """The answer to a `Callback`."""
+
+    status: int
+    text: str = ""
+    media_type: str = "text/plain"
 
 
 class Channel(ABC):
@@ -133,6 +148,8 @@ class Channel(ABC):
     sign: ClassVar[str] = "/"  # that people type before a command
     can_edit: ClassVar[bool] = False  # then replies are streamed
     has_buttons: ClassVar[bool] = False
+    hears_files: ClassVar[bool] = True
+    sends_files: ClassVar[bool] = True
     is_slow: ClassVar[bool] = False  # as mail is: it gets a turn's last reply, and not each one
     hides_forwards: ClassVar[bool] = False  # as mail does: nothing sure tells the sender's words from another's
     is_outside: ClassVar[bool] = False  # a program writes to it, and nobody vouches for the words
@@ -155,12 +172,13 @@ class Channel(ABC):
     async def check(self) -> str:
         """Tries the credentials, and says who we are there."""
 
-    @abstractmethod
     async def listen(self) -> None:
         """Gives the host each message, in order, including those sent while we were away, but none of our own.
 
-        It runs until it is cancelled. If it returns or raises, it is called again after a wait.
+        It runs until it is cancelled. If it returns or raises, it is called again after a wait. A platform that calls
+        us needs only `hear`.
         """
+        await asyncio.Event().wait()
 
     @abstractmethod
     async def send(self, message: Outgoing) -> str:
@@ -173,9 +191,9 @@ class Channel(ABC):
     async def show_typing(self, place: Place) -> None:
         """It is called every few seconds while a reply is in the making."""
 
-    async def hear(self, callback: Callback) -> tuple[int, str]:
-        """For a platform that calls us. Gives an HTTP status and a text."""
-        return 404, "This channel takes no callbacks."
+    async def hear(self, callback: Callback) -> Receipt:
+        """For a platform that calls us. Check its signature first. Any machine may be called, listening or not."""
+        return Receipt(404, "This channel takes no callbacks.")
 
     def fits(self, markdown: str) -> bool:
         """Whether this is one message, once it is in the platform's markup."""

@@ -1,6 +1,5 @@
 """Signed HTTP requests from other programs. Each one starts a conversation of its own."""
 
-import asyncio
 import hashlib
 import hmac
 import json
@@ -22,6 +21,7 @@ from lodger.service.channels.channel import (
     Incoming,
     Outgoing,
     Place,
+    Receipt,
 )
 
 MAX_PAYLOAD_CHARACTERS = 30_000  # that the model is shown
@@ -106,27 +106,25 @@ class Webhook(Channel):
     async def check(self) -> str:
         return f"POST /hooks/{self.name}"
 
-    async def listen(self) -> None:
-        """Everything comes through `hear`."""
-        await asyncio.Event().wait()
-
     async def send(self, message: Outgoing) -> str:
         raise ChannelError(f"A webhook can't be answered. Set `deliver` in [channels.{self.name}].", "fatal")
 
-    async def hear(self, callback: Callback) -> tuple[int, str]:
+    async def hear(self, callback: Callback) -> Receipt:
+        if callback.method != "POST":
+            return Receipt(405, "Send it with POST.")
         if not self._scheme.is_signed(callback):
-            return 401, "The signature is missing, wrong or out of date."
+            return Receipt(401, "The signature is missing, wrong or out of date.")
         if (payload := _payload(callback.body)) is None:
-            return 400, "The body must be a JSON object."
+            return Receipt(400, "The body must be a JSON object.")
         event = self._scheme.event(callback, payload)
         if callback.headers.get("x-github-event") == "ping" or not self._wants(event):
-            return 202, "Ignored."
+            return Receipt(202, "Ignored.")
         id = hashlib.sha256(self._scheme.identity(callback)).hexdigest()[:32]
         try:
             await self.host.receive(Incoming(id, Place(id), self.name, self._text(event, payload), self.name))
         except LodgerError:
-            return 503, "It could not be stored. Send it again later."
-        return 202, "Accepted."
+            return Receipt(503, "It could not be stored. Send it again later.")
+        return Receipt(202, "Accepted.")
 
     def _wants(self, event: str) -> bool:
         return not self.settings.events or any(f"{event}.".startswith(f"{each}.") for each in self.settings.events)

@@ -7,8 +7,9 @@ from msgspec import Raw
 
 from lodger.core.text import one_line
 from lodger.service.channels.channel import FORWARDED, Attachment, ChannelError, Host, Incoming, Place
-from lodger.service.channels.matrix.api import Homeserver, Refusal, path
+from lodger.service.channels.matrix.api import Homeserver, path
 from lodger.service.channels.matrix.events import FILE_TYPES, Content, Event, Page
+from lodger.service.channels.rest import Refusal
 
 T = TypeVar("T", Event, Content)
 

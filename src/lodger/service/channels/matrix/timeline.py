@@ -3,8 +3,9 @@
 import json
 import logging
 
-from lodger.service.channels.matrix.api import Homeserver, Refusal, path
+from lodger.service.channels.matrix.api import Homeserver, path
 from lodger.service.channels.matrix.events import Event, Events, Page, Sync, readable
+from lodger.service.channels.rest import Refusal
 
 _PAGE_EVENTS = 100
 _MAX_PAGES = 10  # of one gap in one room

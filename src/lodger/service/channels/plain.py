@@ -1,0 +1,40 @@
+"""A reply as plain text, for platforms that show no markup."""
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+_PARSER = MarkdownIt("js-default", {"html": False})
+_SEPARATORS = {"root": "\n\n", "list_item": "\n", "table": "\n", "thead": "\n", "tbody": "\n", "tr": " | "}
+
+
+def plain(markdown: str) -> str:
+    """Lists keep their marks, and links their addresses."""
+    return _written(SyntaxTreeNode(_PARSER.parse(markdown)))
+
+
+def _written(node: SyntaxTreeNode) -> str:
+    parts = [_written(child) for child in node.children]
+    match node.type:
+        case "text" | "code_inline":
+            return node.content
+        case "fence" | "code_block":
+            return node.content.rstrip("\n")
+        case "softbreak" | "hardbreak":
+            return "\n"
+        case "hr":
+            return "---"
+        case "link" | "image":
+            words, address = "".join(parts), str(node.attrs.get("href") or node.attrs.get("src", ""))
+            return words if address in (words, f"mailto:{words}", "") else f"{words} ({address})".lstrip()
+        case "bullet_list":
+            return "\n".join(_marked("- ", part) for part in parts)
+        case "ordered_list":
+            first = int(node.attrs.get("start", 1))
+            return "\n".join(_marked(f"{number}. ", part) for number, part in enumerate(parts, first))
+        case "blockquote":
+            return "> " + "\n\n".join(parts).replace("\n", "\n> ")
+    return _SEPARATORS.get(node.type, "").join(parts)
+
+
+def _marked(mark: str, item: str) -> str:
+    return mark + item.replace("\n", "\n" + " " * len(mark))
