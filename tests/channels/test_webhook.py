@@ -153,6 +153,8 @@ async def test_it_says_where_it_listens_and_that_it_cannot_answer():
 class Sender:
     """A program that sends again after a 503. It stands in for the host too, to take its words out of the payload."""
 
+    person = "ci"
+
     def channel(self, host):
         self._host, self._channel = host, webhook(self)
         return self._channel
@@ -165,11 +167,15 @@ class Sender:
         if (await self._channel.hear(callback)).status == 503:
             await self._channel.hear(callback)
 
+    async def impersonate(self, text):
+        await self._channel.hear(github(json.dumps({"text": text}).encode(), secret="a guess"))
+
 
 class TestWhatAppliesOfTheConformanceSuite:
     """The rest is about replies, files, buttons, groups and connections, and a webhook has none."""
 
     test_a_message_that_was_not_stored_comes_again = ChannelConformance.test_a_message_that_was_not_stored_comes_again
+    test_nobody_else_is_heard_as_the_person = ChannelConformance.test_nobody_else_is_heard_as_the_person
 
     @pytest.fixture
     def opener(self):

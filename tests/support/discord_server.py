@@ -36,6 +36,7 @@ def _shown(markdown):
 
 class DiscordDouble(SocketDouble):
     person = PERSON["id"]
+    keeps_missed = True
 
     def __init__(self):
         super().__init__()
@@ -70,6 +71,11 @@ class DiscordDouble(SocketDouble):
     async def say(self, text, attachment=None):
         extra = {"attachments": [self.store(attachment)], "flags": VOICE * attachment.is_voice} if attachment else {}
         return await self.post(DIRECT, text, **extra)
+
+    async def impersonate(self, text):
+        """As a namesake, and through a webhook, which may take any name."""
+        await self.say_in_group(text, mention=True, author=PERSON | {"id": "66", "username": "impostor"})
+        await self.say_in_group(text, mention=True, author=PERSON | {"id": "67", "bot": True}, webhook_id="67")
 
     async def say_in_group(self, text, *, mention, **extra):
         return await self.post(GROUP, f"<@{BOT['id']}> " * mention + text, **extra)

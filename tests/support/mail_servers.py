@@ -132,6 +132,7 @@ def _authenticate(server, session, envelope, mechanism, login):
 class MailPlatform:
     person = PERSON
     has_groups = False
+    keeps_missed = True
 
     def __init__(self, dovecot, line, smtp, smtp_ports):
         self.address = f"u{secrets.token_hex(6)}@lodger.test"
@@ -179,6 +180,14 @@ class MailPlatform:
     async def say(self, text, attachment=None):
         await self.started()
         await self.store(self.mail(mime(text, *filter(None, [attachment]))))
+
+    async def impersonate(self, text):
+        """With a forged From, which fails or passes for another domain, and with the address for a display name."""
+        failed, elsewhere = PASSED.replace("pass", "fail"), PASSED.replace("people.test", "impostor.test")
+        await self.store(
+            *(self.mail(text, {"Authentication-Results": each}) for each in (None, failed, elsewhere)),
+            self.mail(text, {"Authentication-Results": elsewhere, "From": f'"{PERSON}" <me@impostor.test>'}),
+        )
 
     async def seen(self):
         return [Seen(shown(mail.get_body().get_content()), next(_files(mail), None)) for mail in self.smtp.mails]

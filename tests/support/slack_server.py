@@ -32,6 +32,7 @@ def shown(mrkdwn):
 
 class SlackDouble(SocketDouble):
     person = "U0PERSON"
+    keeps_missed = True
 
     def __init__(self):
         super().__init__()
@@ -58,6 +59,11 @@ class SlackDouble(SocketDouble):
             return await self.command(text[1:])
         extra = {"subtype": "file_share", "files": [self.store(attachment)]} if attachment else {}
         return await self.post(DIRECT, html.escape(text, quote=False), **extra)
+
+    async def impersonate(self, text):
+        """As a namesake, and as an app that the person once let post for them."""
+        await self.post(GROUP, f"<@{BOT}> {text}", user="U0IMPOSTOR")
+        await self.post(DIRECT, text, bot_id="B0OTHER", app_id="A0OTHER")
 
     async def say_in_group(self, text, *, mention, **extra):
         return await self.post(GROUP, f"<@{BOT}> " * mention + text, **extra)

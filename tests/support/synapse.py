@@ -80,7 +80,7 @@ class Account:
 
 
 class MatrixPlatform:
-    has_groups = True
+    has_groups = keeps_missed = True
 
     def __init__(self, http, line):
         self._http = http
@@ -111,6 +111,12 @@ class MatrixPlatform:
     async def say(self, text, attachment=None):
         await self.started()
         await self.human.say(self.room, text, attachment and await self._file(attachment))
+
+    async def impersonate(self, text):
+        """With the person's id for a display name, and in the one part of an event that its writer controls."""
+        impostor = await self.register(self.person)
+        await impostor.say(await impostor.create_room(self.bot), text, {"sender": self.person})
+        await self._host.heard(text)  # it is another room, so what the person says next could overtake it
 
     async def group(self):
         self._group = self._group or await self.human.create_room(self.bot, await self.register("Third"))

@@ -7,12 +7,12 @@ from support.telegram_server import BOT, TelegramServer
 from lodger.service.channels.telegram import Telegram, TelegramSettings
 from lodger.testing.channels import Seen
 
-PERSON, GROUP = 42, -1001234
+PERSON, IMPOSTOR, GROUP = 42, 66, -1001234
 
 
 class TelegramPlatform:
     person = str(PERSON)
-    has_groups = True
+    has_groups = keeps_missed = True
 
     def __init__(self, server: TelegramServer):
         self.server = server
@@ -23,6 +23,13 @@ class TelegramPlatform:
 
     async def say(self, text, attachment=None):
         self.server.say(PERSON, text, attachment)
+
+    async def impersonate(self, text):
+        """By taking the name, and by forwarding the person's own words."""
+        name = {"is_bot": False, "first_name": "Person", "last_name": self.person}
+        origin = {"type": "user", "date": 1, "sender_user": {"id": PERSON, **name}}
+        self.server.say(IMPOSTOR, text, **{"from": {"id": IMPOSTOR, **name}})
+        self.server.say(IMPOSTOR, text, forward_origin=origin)
 
     async def say_in_group(self, text, *, mention):
         self.server.say(PERSON, f"@{BOT['username']} {text}" if mention else text, chat=GROUP)

@@ -4,12 +4,16 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 _PARSER = MarkdownIt("js-default", {"html": False})
+_MAX_DEPTH = 40  # far deeper, the parser drops text and the tree overflows the stack
 _SEPARATORS = {"root": "\n\n", "list_item": "\n", "table": "\n", "thead": "\n", "tbody": "\n", "tr": " | "}
 
 
 def plain(markdown: str) -> str:
     """Lists keep their marks, and links their addresses."""
-    return _written(SyntaxTreeNode(_PARSER.parse(markdown)))
+    blocks = _PARSER.parse(markdown)
+    if any(token.level > _MAX_DEPTH for block in blocks for token in (block, *(block.children or ()))):
+        return markdown
+    return _written(SyntaxTreeNode(blocks))
 
 
 def _written(node: SyntaxTreeNode) -> str:
@@ -23,6 +27,8 @@ def _written(node: SyntaxTreeNode) -> str:
             return "\n"
         case "hr":
             return "---"
+        case "link" if node.markup == "autolink":
+            return str(node.attrs["href"]).removeprefix("mailto:")
         case "link" | "image":
             words, address = "".join(parts), str(node.attrs.get("href") or node.attrs.get("src", ""))
             return words if address in (words, f"mailto:{words}", "") else f"{words} ({address})".lstrip()
