@@ -18,7 +18,7 @@ from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import choose_environment
 from lodger.profile.home import find_home
-from lodger.profile.reach import browser, mcp, media, remote, web
+from lodger.profile.reach import accounts_of, browser, mcp, media, remote, web
 from lodger.profile.settings import read_settings
 from lodger.profile.trial import tried_environment
 from lodger.runtime.threads import resolved
@@ -206,6 +206,24 @@ def _reach(profile: Profile) -> Verdict:
     return Verdict("ok", "the web and the browser are ready")
 
 
+async def _memory_service(profile: Profile) -> Verdict:
+    """It is searched once, and told nothing."""
+    accounts = accounts_of(profile)
+    if accounts and (problem := accounts.problems.get("memory_service")):
+        return Verdict("broken", problem)
+    if not (accounts and accounts.memory):
+        return Verdict("ok", "none")
+    await accounts.memory.search("preferences")
+    return Verdict("ok", f"{accounts.memory.title} answers")
+
+
+async def _home_assistant(profile: Profile) -> Verdict:
+    accounts = accounts_of(profile)
+    if accounts and (problem := accounts.problems.get("homeassistant")):
+        return Verdict("broken", problem)
+    return Verdict("ok", await accounts.home.check() if accounts and accounts.home else "none")
+
+
 async def _channels(profile: Profile) -> Verdict:
     from lodger.service.trial import try_channel
 
@@ -230,5 +248,7 @@ _PROFILE_CHECKS: _Checks[Profile] = {
     "trust": _trust,
     "extensions": _extensions,
     "reach": _reach,
+    "memory_service": _memory_service,
+    "homeassistant": _home_assistant,
     "channels": _channels,
 }

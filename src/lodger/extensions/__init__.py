@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     from lodger.extensions.cycles import CycleGuard
     from lodger.extensions.fallback import Fallback
     from lodger.extensions.goals import Goals
+    from lodger.extensions.homeassistant.extension import HomeAssistant
     from lodger.extensions.learning.extension import Learning
     from lodger.extensions.learning.sharing import SharedFolder
     from lodger.extensions.limits import StepLimit
     from lodger.extensions.mcp.extension import Mcp
     from lodger.extensions.mcp.server import McpServer
     from lodger.extensions.memory import Memory
+    from lodger.extensions.memory_services.honcho import Honcho
+    from lodger.extensions.memory_services.mem0 import Mem0
+    from lodger.extensions.memory_services.supermemory import Supermemory
     from lodger.extensions.nudges import Nudges
     from lodger.extensions.permissions import Permissions
     from lodger.extensions.pictures import Pictures
@@ -53,12 +57,16 @@ else:
             ".cycles": "CycleGuard",
             ".fallback": "Fallback",
             ".goals": "Goals",
+            ".homeassistant.extension": "HomeAssistant",
             ".learning.extension": "Learning",
             ".learning.sharing": "SharedFolder",
             ".limits": "StepLimit",
             ".mcp.extension": "Mcp",
             ".mcp.server": "McpServer",
             ".memory": "Memory",
+            ".memory_services.honcho": "Honcho",
+            ".memory_services.mem0": "Mem0",
+            ".memory_services.supermemory": "Supermemory",
             ".nudges": "Nudges",
             ".permissions": "Permissions",
             ".pictures": "Pictures",
@@ -90,9 +98,12 @@ __all__ = [
     "CycleGuard",
     "Fallback",
     "Goals",
+    "HomeAssistant",
+    "Honcho",
     "Learning",
     "Mcp",
     "McpServer",
+    "Mem0",
     "Memory",
     "Nudges",
     "Permissions",
@@ -110,6 +121,7 @@ __all__ = [
     "StepLimit",
     "Subagent",
     "Subagents",
+    "Supermemory",
     "Task",
     "Telemetry",
     "Todos",

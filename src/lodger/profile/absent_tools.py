@@ -14,7 +14,9 @@ _OF_SOME_SESSIONS = {
     "web": ("web_search", "web_fetch"),
     "browser": tuple(f"browser_{each}" for each in _BROWSING.split()),
     "schedule": ("add_job", "list_jobs", "change_job"),
+    "homeassistant": ("home_states", "home_state", "home_services", "home_call"),
 }
+_WITH_PATTERNS = ("home_call",)  # in their rules
 
 
 def is_of_some_sessions(name: str) -> bool:
@@ -34,4 +36,5 @@ class AbsentTools(Extension):
 def _absent(name: str, group: str) -> Tool:
     tool = Tool(lambda: None, name=name)
     tool.set_name = group
+    tool.needs = (lambda context, arguments: []) if name in _WITH_PATTERNS else None
     return tool

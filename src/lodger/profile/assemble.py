@@ -40,7 +40,7 @@ from lodger.profile.home import OWNERS_WORKSPACE, STORE, USUAL_HOME, find_home, 
 from lodger.profile.listing import listing
 from lodger.profile.pacing import pacing
 from lodger.profile.project import AGENTS, CONFIG, EXTENSIONS, PROMPTS, Project
-from lodger.profile.reach import mcp, reach
+from lodger.profile.reach import accounts_of, mcp, reach
 from lodger.profile.reach.remote import remote_agents
 from lodger.profile.settings import Settings, read_settings
 from lodger.runtime.toolbox import is_known, names_in
@@ -158,6 +158,8 @@ class Profile:
     def warnings(self) -> list[str]:
         """What a person should know before the first turn."""
         warnings = [f"Skipped {problem}" for problem in (*self.problems, *mcp.problems(self))]
+        if accounts := accounts_of(self):
+            warnings += [f"Skipped [{table}]: {problem}" for table, problem in accounts.problems.items()]
         if self.should_ask_trust:
             warnings.append(f"Not loaded until you run `lodger trust`: {', '.join(map(str, self.untrusted))}")
         return warnings
@@ -225,6 +227,7 @@ class Profile:
             *reach(self),
             *pacing(self.settings, self.model, max_steps, max_cost),
             *follow_through(self.settings, self.model, is_unattended, learns),
+            *(accounts.extensions(learns) if (accounts := accounts_of(self)) else []),  # once no hook has more to ask
             *self._users_extensions(),  # last, so that their tools and commands replace ours
         ]
         offered = {name for each in assembled for name in names_in(getattr(each, "tools", ()))}

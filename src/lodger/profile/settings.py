@@ -52,6 +52,22 @@ class MemorySettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     notes_limit: Annotated[int, Meta(ge=1)] | None = None
 
 
+class MemoryServiceSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    kind: Literal["mem0", "honcho", "supermemory"] | None = None
+    api_key_env: str | None = None
+    url: str | None = None
+    user: Annotated[str, Meta(pattern="^[a-zA-Z0-9_-]{1,64}$")] | None = None
+    save: bool = True
+    timeout: Annotated[float, Meta(gt=0, le=30)] = 3
+    retry_after: Annotated[float, Meta(ge=0, le=86_400)] = 60
+
+
+class HomeAssistantSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    url: str | None = None
+    token_env: str = "HASS_TOKEN"
+    timeout: Annotated[float, Meta(gt=0, le=300)] = 30
+
+
 class LearningSettings(Struct, frozen=True, forbid_unknown_fields=True):
     reviews: bool = True
     hold: bool = False
@@ -133,6 +149,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     retry: RetrySettings = RetrySettings()
     budget: BudgetSettings = BudgetSettings()
     memory: MemorySettings = MemorySettings()
+    memory_service: MemoryServiceSettings = MemoryServiceSettings()
     learning: LearningSettings = LearningSettings()
     recall: RecallSettings = RecallSettings()
     subagents: SubagentSettings = SubagentSettings()
@@ -150,6 +167,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     browser: BrowserSettings = BrowserSettings()
     pictures: PictureSettings = PictureSettings()
     voice: VoiceSettings = VoiceSettings()
+    homeassistant: HomeAssistantSettings = HomeAssistantSettings()
     a2a: dict[str, RemoteAgentSettings] = {}
     service: ServiceSettings = ServiceSettings()
     server: ServerSettings = ServerSettings()

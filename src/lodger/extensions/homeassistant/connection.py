@@ -1,0 +1,160 @@
+"""Home Assistant's WebSocket API: sign in, then numbered commands and the events that were subscribed to."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from itertools import count
+from typing import Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import WebSocketException
+
+from lodger.core.codec import to_json
+from lodger.core.errors import LodgerError
+from lodger.core.proxies import proxy_for
+from lodger.core.text import one_line
+from lodger.extensions.addresses import checked_key, checked_url
+
+T = TypeVar("T")
+Kind = Literal["retry", "unknown", "fatal"]
+
+_MAX_BYTES = 50_000_000
+_SIGNED_LINKS = ("access_token", "entity_picture", "entity_picture_local")  # they open a camera with no password
+
+
+class HomeError(LodgerError):
+    """retry: it surely did not happen. unknown: it may have. fatal: it was refused."""
+
+    def __init__(self, message: str, kind: Kind) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class EntityState(Struct, frozen=True):
+    entity_id: str
+    state: str
+    attributes: dict[str, Any] = {}
+    last_changed: str = ""
+
+    def __post_init__(self) -> None:
+        for name in _SIGNED_LINKS:
+            self.attributes.pop(name, None)
+
+
+class HomeEvent(Struct, frozen=True):
+    event_type: str
+    data: dict[str, Any]
+    time_fired: str
+
+
+class _Fault(Struct, frozen=True):
+    message: str
+
+
+class _Frame(Struct, frozen=True):
+    type: str
+    id: int | None = None
+    ha_version: str = ""
+    result: Any = None
+    error: _Fault | None = None
+    event: HomeEvent | None = None
+
+
+class _ConnectDirectly(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """The token would follow it."""
+        return exc
+
+
+class Home:
+    """Making one does no I/O. `seconds` is for signing in, and for each command."""
+
+    def __init__(self, url: str, token: str, seconds: float) -> None:
+        self.url = checked_url(url, "Home Assistant")
+        self.token = checked_key(token, "Home Assistant")
+        self.seconds = seconds
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator["Connection"]:
+        address, proxy = f"ws{self.url.removeprefix('http')}/api/websocket", proxy_for(urlsplit(self.url))
+        with self.explained("retry"):
+            socket = await _ConnectDirectly(
+                address, proxy=proxy, open_timeout=self.seconds, close_timeout=1, max_size=_MAX_BYTES
+            )
+        try:
+            connection = Connection(self, socket)
+            await connection.sign_in()
+            yield connection
+        finally:
+            await socket.close()
+
+    async def check(self) -> str:
+        async with self.connection() as connection:
+            return f"Home Assistant {connection.version} at {self.url}"
+
+    @contextmanager
+    def explained(self, kind: Kind) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise HomeError(f"Home Assistant did not answer in {self.seconds:g} s.", kind) from None
+        except (OSError, WebSocketException, ImportError) as error:  # the last for a SOCKS proxy
+            raise HomeError(f"No connection to Home Assistant at {self.url}: {self.shown(error)}.", kind) from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise HomeError(f"{self.url} did not answer as Home Assistant does: {error}.", kind) from None
+
+    def shown(self, cause: object) -> str:
+        return one_line(str(cause).replace(self.token, "***"), 500).rstrip(".")
+
+
+class Connection:
+    """For one task at a time."""
+
+    def __init__(self, home: Home, socket: ClientConnection) -> None:
+        self.version = ""
+        self._home = home
+        self._socket = socket
+        self._ids = count(1)
+        self._events: deque[HomeEvent] = deque()
+
+    async def sign_in(self) -> None:
+        with self._home.explained("retry"):
+            async with asyncio.timeout(self._home.seconds):
+                if (await self._read()).type != "auth_required":
+                    raise HomeError(f"{self._home.url} did not greet as Home Assistant does. Check url.", "fatal")
+                await self._write({"type": "auth", "access_token": self._home.token})
+                verdict = await self._read()
+        if verdict.type != "auth_ok":
+            raise HomeError("Home Assistant refused the token. Make a long-lived one in your profile there.", "fatal")
+        self.version = verdict.ha_version
+
+    async def ask(self, command: str, shape: type[T], **fields: Any) -> T:
+        id = next(self._ids)
+        with self._home.explained("unknown"):
+            async with asyncio.timeout(self._home.seconds):
+                await self._write({"id": id, "type": command, **fields})
+                while (frame := await self._read()).id != id or frame.type != "result":
+                    pass
+            if frame.error:
+                raise HomeError(f"Home Assistant answered: {self._home.shown(frame.error.message)}.", "fatal")
+            return msgspec.convert(frame.result, shape)
+
+    async def next_event(self) -> HomeEvent:
+        """Silence is no fault: pings find a connection that has died."""
+        with self._home.explained("retry"):
+            while not self._events:
+                await self._read()
+        return self._events.popleft()
+
+    async def _read(self) -> _Frame:
+        frame = msgspec.json.decode(await self._socket.recv(), type=_Frame)
+        if frame.event:
+            self._events.append(frame.event)
+        return frame
+
+    async def _write(self, frame: dict[str, Any]) -> None:
+        await self._socket.send(to_json(frame), text=True)
