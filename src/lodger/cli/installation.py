@@ -15,6 +15,7 @@ _EXTRAS = {
     "postgres": ("psycopg", "procrastinate"),
     "slack": ("slack_sdk", "aiohttp"),
     "discord": ("discord",),
+    "homeassistant": ("websockets",),
     "mcp": ("mcp",),
     "scripts": ("pydantic_monty",),
     "web": ("trafilatura", "pypdf"),

@@ -53,6 +53,6 @@ def parse_address(text: str, channels: Mapping[str, Mapping[str, Any]]) -> Addre
     channel, _, chat = text.partition(":")
     if not (channel in channels and chat):
         raise UsageError(f"{text!r} is not CHANNEL:CHAT for a channel in the settings. In a chat, /whoami shows it.")
-    if channel_class(str(channels[channel].get("kind", channel))).is_outside:
+    if channel_class(str(channels[channel].get("kind", channel))).only_receives:
         raise UsageError(f"Nothing can be delivered to {channel}, which only receives.")
     return Address(channel, Place(chat))

@@ -153,6 +153,7 @@ class Channel(ABC):
     is_slow: ClassVar[bool] = False  # as mail is: it gets a turn's last reply, and not each one
     hides_forwards: ClassVar[bool] = False  # as mail does: nothing sure tells the sender's words from another's
     is_outside: ClassVar[bool] = False  # a program writes to it, and nobody vouches for the words
+    only_receives: ClassVar[bool] = False  # nothing can be sent there, so replies need `deliver`
 
     def __init__(self, name: str, settings: Any, variables: Mapping[str, str], host: Host) -> None:
         self.name = name

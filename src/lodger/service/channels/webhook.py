@@ -94,6 +94,7 @@ class Webhook(Channel):
     }
     is_slow = True
     is_outside = True
+    only_receives = True
 
     def __init__(self, name: str, settings: WebhookSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)

@@ -53,7 +53,7 @@ class Visit:
         if arrival.message.is_group:
             scope = f"{GROUP}{arrival.channel}:{arrival.message.place.chat}"
             self._seat = replace(self._seat, scope=scope, role=lesser(person.role, "member"), is_group=True)
-        if (channel := config.channels.get(arrival.channel)) and (channel.settings.deliver or channel.is_outside):
+        if (channel := config.channels.get(arrival.channel)) and (channel.settings.deliver or channel.only_receives):
             target = channel.settings.deliver
             self._seat = replace(
                 self._seat, address=parse_address(target, config.settings.channels) if target else None
