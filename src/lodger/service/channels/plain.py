@@ -1,23 +1,30 @@
 """A reply as plain text, for platforms that show no markup."""
 
+from collections.abc import Mapping
+
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+LIGHT_MARKS = {"strong": "*", "em": "_", "s": "~", "code_inline": "`", "fence": "```", "code_block": "```"}
 _PARSER = MarkdownIt("js-default", {"html": False})
 _MAX_DEPTH = 40  # far deeper, the parser drops text and the tree overflows the stack
 _SEPARATORS = {"root": "\n\n", "list_item": "\n", "table": "\n", "thead": "\n", "tbody": "\n", "tr": " | "}
 
 
-def plain(markdown: str) -> str:
-    """Lists keep their marks, and links their addresses."""
+def plain(markdown: str, marks: Mapping[str, str] = {}) -> str:
+    """Lists keep their marks, and links their addresses. `marks` go around other kinds of node, such as "strong"."""
     blocks = _PARSER.parse(markdown)
     if any(token.level > _MAX_DEPTH for block in blocks for token in (block, *(block.children or ()))):
         return markdown
-    return _written(SyntaxTreeNode(blocks))
+    return _written(SyntaxTreeNode(blocks), marks)
 
 
-def _written(node: SyntaxTreeNode) -> str:
-    parts = [_written(child) for child in node.children]
+def _written(node: SyntaxTreeNode, marks: Mapping[str, str]) -> str:
+    mark = marks.get(node.type, "")
+    return mark + _joined(node, [_written(child, marks) for child in node.children]) + mark
+
+
+def _joined(node: SyntaxTreeNode, parts: list[str]) -> str:
     match node.type:
         case "text" | "code_inline":
             return node.content
