@@ -1,0 +1,48 @@
+"""What the chat platforms that post to `/hooks/NAME` share."""
+
+import hmac
+from abc import abstractmethod
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from lodger.core.errors import LodgerError, UsageError
+from lodger.service.channels.channel import Callback, Channel, Receipt
+
+Url = Annotated[str, Meta(pattern=r"^https?://[\w.-]+(:\d{1,5})?(/[!-~]*)?$")]
+
+
+class Forged(Exception):
+    """Nothing shows that the platform sent this. Its text goes to the caller, who may be anyone."""
+
+
+class CalledChannel(Channel):
+    async def hear(self, callback: Callback) -> Receipt:
+        try:
+            return await self.take(callback) if callback.method == "POST" else self.greet(callback)
+        except Forged as why:
+            return Receipt(401, str(why))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return Receipt(400, "The body is not as the platform sends it.")
+        except LodgerError:
+            return Receipt(503, "It could not be checked or stored. Send it again later.")
+
+    @abstractmethod
+    async def take(self, callback: Callback) -> Receipt:
+        """Checks who sent a POST, and gives its messages to the host."""
+
+    def greet(self, callback: Callback) -> Receipt:
+        """Answers a GET."""
+        return Receipt(405, "Send it with POST.")
+
+    def token(self, variable: str) -> str:
+        """A secret that will stand in a header."""
+        if not all("!" <= each <= "~" for each in self.secret(variable)):
+            raise UsageError(f"{variable} holds characters that no token has. Copy it again.")
+        return self.secret(variable)
+
+
+def is_same(given: str, wanted: str) -> bool:
+    """In constant time, whatever a stranger put in it."""
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())

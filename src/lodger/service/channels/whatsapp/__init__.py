@@ -1,0 +1,176 @@
+"""WhatsApp, through Meta's Cloud API."""
+
+import hmac
+import logging
+import mimetypes
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, quote
+
+import httpx2
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lodger.core.text import one_line
+from lodger.service.channels.called import CalledChannel, Forged, Url, is_same
+from lodger.service.channels.channel import (
+    FORWARDED,
+    Attachment,
+    Callback,
+    ChannelError,
+    ChannelSettings,
+    Host,
+    Incoming,
+    Outgoing,
+    Place,
+    Receipt,
+)
+from lodger.service.channels.downloads import Downloads, LinkedFile
+from lodger.service.channels.plain import LIGHT_MARKS, plain
+from lodger.service.channels.rest import Rest, unseen
+from lodger.service.channels.whatsapp.events import Error, Media, News, news_for
+
+_RATE_LIMITS = (4, 80007, 130429, 131056)  # which come with the status 400
+_MAX_BUTTONS, _MAX_LABEL, _MAX_TEXT_WITH_BUTTONS = 3, 20, 1_024
+_MAX_IMAGE_BYTES = 5_000_000
+_UPLOAD_TYPES = ("image/jpeg", "image/png", "audio/ogg", "audio/mpeg", "video/mp4", "application/pdf")
+_log = logging.getLogger("lodger.service")
+
+
+class WhatsAppSettings(ChannelSettings, frozen=True, kw_only=True):
+    phone_number_id: Annotated[str, Meta(pattern=r"^[0-9]+$")]
+    token_env: str = "WHATSAPP_ACCESS_TOKEN"
+    app_secret_env: str = "WHATSAPP_APP_SECRET"
+    verify_token_env: str = "WHATSAPP_VERIFY_TOKEN"
+    base_url: Url = "https://graph.facebook.com/v23.0"
+    media_url: Url = "https://lookaside.fbsbx.com"
+
+
+class _Thing(Struct):
+    id: str
+
+
+class _Sent(Struct):
+    messages: Annotated[list[_Thing], Meta(min_length=1)]
+
+
+class _Number(Struct):
+    display_phone_number: str
+
+
+class _Stored(Struct):
+    url: str
+
+
+class _Failed(Struct):
+    error: Error
+
+
+class _Graph(Rest):
+    def failure(self, response: httpx2.Response, body: bytes) -> ChannelError:
+        error = super().failure(response, body)
+        with suppress(msgspec.DecodeError):
+            if msgspec.json.decode(body, type=_Failed).error.code in _RATE_LIMITS:
+                return ChannelError(str(error), "retry", error.retry_after)
+        return error
+
+
+class WhatsApp(CalledChannel):
+    Settings = WhatsAppSettings
+    guide = (
+        "Make an app with the WhatsApp product at https://developers.facebook.com, and a system user's token that may "
+        "send its messages. Once `lodger serve` runs, give the app the webhook https://YOUR-HOST/hooks/NAME with the "
+        "verify token, and subscribe to `messages`."
+    )
+    asks = {
+        "phone_number_id": "Phone number ID, which is not the number",
+        "token_env": "Access token",
+        "app_secret_env": "App secret",
+        "verify_token_env": "A verify token: any long random word",
+    }
+    id_form = r"[0-9]{5,15}|[A-Z]{2}\.\w+"
+    limit = 3_000  # of 4,096, which leaves room to list buttons that can't be shown
+    has_buttons = True
+
+    def __init__(self, name: str, settings: WhatsAppSettings, variables: Mapping[str, str], host: Host) -> None:
+        super().__init__(name, settings, variables, host)
+        headers = {"Authorization": f"Bearer {self.token(settings.token_env)}"}
+        self._app_secret = self.token(settings.app_secret_env)
+        self._verify_token = self.secret(settings.verify_token_env)
+        self._number = settings.phone_number_id
+        self._api = _Graph("WhatsApp", settings.base_url, self.secrets, headers)
+        self._downloads = Downloads(host, [settings.media_url], headers)
+
+    async def check(self) -> str:
+        return (await self._api.ask("GET", self._number, _Number)).display_phone_number
+
+    async def send(self, message: Outgoing) -> str:
+        kind, content = await self._upload(message.attachment) if message.attachment else _written(message)
+        to = {"to" if message.place.chat.lstrip("+").isdecimal() else "recipient": message.place.chat}
+        body = {"messaging_product": "whatsapp", "recipient_type": "individual", **to, "type": kind, kind: content}
+        return (await self._api.ask("POST", f"{self._number}/messages", _Sent, json=body)).messages[0].id
+
+    def greet(self, callback: Callback) -> Receipt:
+        query = dict(parse_qsl(callback.query))
+        if query.get("hub.mode") != "subscribe" or not is_same(query.get("hub.verify_token", ""), self._verify_token):
+            raise Forged("The verify token is missing or wrong.")
+        return Receipt(200, query.get("hub.challenge", ""))
+
+    async def take(self, callback: Callback) -> Receipt:
+        signature = "sha256=" + hmac.digest(self._app_secret.encode(), callback.body, "sha256").hex()
+        if not is_same(callback.headers.get("x-hub-signature-256", ""), signature):
+            raise Forged("The signature is missing or wrong.")
+        for news in news_for(self._number, callback.body):
+            await self._take_news(news)
+        return Receipt(200)
+
+    def fits(self, markdown: str) -> bool:
+        return super().fits(markdown) and super().fits(plain(markdown, LIGHT_MARKS))
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def _take_news(self, news: News) -> None:
+        for error in (error for status in news.statuses for error in status.errors):
+            _log.error("WhatsApp did not deliver a message of %s: %s (%d).", self.name, error.title, error.code)
+        names = {id: each.profile.name for each in news.contacts for id in (each.wa_id, each.user_id)}
+        for message in news.messages:
+            sender, text = message.number or message.from_user_id, message.words
+            if sender and (text or message.media) and not message.group_id:
+                heard = Incoming(message.id, Place(sender), sender, text, names.get(sender, ""))
+                if message.context.forwarded or message.context.frequently_forwarded:
+                    heard = replace(heard, text=f"{FORWARDED}\n{text}", is_forwarded=True)
+                await self.host.receive(await self._with_file(heard, message.media))
+
+    async def _with_file(self, message: Incoming, media: Media | None) -> Incoming:
+        if not (media and await self.host.knows(message.sender)):
+            return message
+        kind = media.mime_type.partition(";")[0]
+        name = media.filename or f"file{mimetypes.guess_extension(kind) or ''}"
+        try:
+            stored = await self._api.ask("GET", quote(media.id, safe=""), _Stored)
+        except ChannelError:
+            return replace(message, text=f"{message.text}\n[The file {name} could not be fetched.]".strip())
+        return await self._downloads.attach(message, [LinkedFile(name, kind, 0, stored.url, media.voice)])
+
+    async def _upload(self, file: Attachment) -> tuple[str, dict[str, Any]]:
+        """Meta refuses most media types, but a document keeps its name."""
+        label = file.media_type if file.media_type in _UPLOAD_TYPES else "text/plain"
+        form, files = {"messaging_product": "whatsapp", "type": label}, {"file": (file.name, file.data, label)}
+        with unseen():
+            id = (await self._api.ask("POST", f"{self._number}/media", _Thing, data=form, files=files)).id
+        if label.startswith("image/") and len(file.data) <= _MAX_IMAGE_BYTES:
+            return "image", {"id": id}
+        return ("audio", {"id": id}) if label.startswith("audio/") else ("document", {"id": id, "filename": file.name})
+
+
+def _written(message: Outgoing) -> tuple[str, dict[str, Any]]:
+    text = plain(message.text, LIGHT_MARKS)
+    commands = {one_line(each.label, _MAX_LABEL): each.command for each in message.buttons}  # labels must differ
+    if 0 < len(commands) == len(message.buttons) <= _MAX_BUTTONS and len(text) <= _MAX_TEXT_WITH_BUTTONS:
+        buttons = [{"type": "reply", "reply": {"id": id, "title": title}} for title, id in commands.items()]
+        return "interactive", {"type": "button", "body": {"text": text}, "action": {"buttons": buttons}}
+    listed = "".join(f"\n{one_line(each.label, 40)}: `{each.command}`" for each in message.buttons)
+    return "text", {"body": f"{text}\n{listed}".rstrip(), "preview_url": False}
