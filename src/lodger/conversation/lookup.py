@@ -8,6 +8,7 @@ from lodger.core.render import Prompt
 from lodger.core.text import mend
 from lodger.models.model import Model
 from lodger.profile.assemble import Profile
+from lodger.profile.cloud import CloudAccounts
 from lodger.runtime.session import Session
 from lodger.stores import SessionInfo
 
@@ -32,7 +33,7 @@ async def find_session(profile: Profile, typed: str, *, loosely: bool = True, sc
 
 def handle(profile: Profile, id: str) -> Session:
     """For managing a session, which must work with no model or key at hand."""
-    return Agent(_NoModel(), store=profile.store).session(id)
+    return Agent(_NoModel(), extensions=[CloudAccounts(profile.variables)], store=profile.store).session(id)
 
 
 class _NoModel(Model):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from lodger._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from lodger.environments.cloud.kinds import Daytona, Modal, Runloop
     from lodger.environments.environment import Boundary, Command, Containment, Environment, Process, Stat
     from lodger.environments.local import Local
     from lodger.environments.mounts import Mount, Mounts
@@ -19,6 +20,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
+            ".cloud.kinds": "Daytona Modal Runloop",
             ".environment": "Boundary Command Containment Environment Process Stat",
             ".local": "Local",
             ".mounts": "Mount Mounts",
@@ -39,12 +41,15 @@ __all__ = [
     "Command",
     "Container",
     "Containment",
+    "Daytona",
     "Environment",
     "Files",
     "Local",
+    "Modal",
     "Mount",
     "Mounts",
     "Process",
+    "Runloop",
     "Sandbox",
     "SessionFiles",
     "Stat",

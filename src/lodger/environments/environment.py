@@ -105,6 +105,8 @@ class Environment(ABC):
     has_shell: bool = False
     shares_project: bool = False  # the project is a folder of this machine, under the same path
     is_virtual: bool = False  # its paths name nothing on any machine
+    is_per_session: bool = False  # each session has files of its own, on a machine that is paid for by time
+    secrets: frozenset[str] = frozenset()  # its own keys, to be masked
     warning: str | None = None  # for the person, if it does not contain commands as it was meant to
 
     def for_session(self, boundary: Boundary) -> Environment:
@@ -133,6 +135,9 @@ class Environment(ABC):
 
     async def close(self) -> None:
         """Ends what was started. It is called on whatever `for_session` gave, if that is another object."""
+
+    async def erase(self, session: SessionContext) -> None:
+        """Deletes what it keeps outside the store for a session that is being deleted."""
 
     @abstractmethod
     async def resolve(self, path: str) -> str:

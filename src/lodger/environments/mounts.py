@@ -20,6 +20,7 @@ from lodger.environments.environment import (
     Stat,
     is_within,
 )
+from lodger.environments.virtual.session import SessionContext
 from lodger.environments.walls import Walls
 
 
@@ -52,6 +53,8 @@ class Mounts(Environment):
         self.has_shell = base.has_shell
         self.shares_project = base.shares_project
         self.is_virtual = base.is_virtual
+        self.is_per_session = base.is_per_session
+        self.secrets = base.secrets
         self.base = base
         self._mounts = {posixpath.normpath(point): mount for point, mount in mounts.items()}
         self._owns_base = True
@@ -95,6 +98,9 @@ class Mounts(Environment):
     async def close(self) -> None:
         if self._owns_base:
             await self.base.close()
+
+    async def erase(self, session: SessionContext) -> None:
+        await self.base.erase(session)
 
     async def resolve(self, path: str) -> str:
         return (await self._route(path)).outer

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from lodger.core.errors import UsageError
+from lodger.environments.settings import CLOUD_KINDS
 from lodger.profile.settings import Settings
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
@@ -24,7 +25,8 @@ class Anchor(Extension):
 
 def needs_folder(settings: Settings, environment: str | None) -> bool:
     name = environment or settings.environment or "sandbox"
-    return name != "virtual" and not (name in settings.environments and settings.environments[name].kind == "ssh")
+    table = settings.environments.get(name)
+    return name != "virtual" and not (table and table.kind in ("ssh", *CLOUD_KINDS))
 
 
 async def anchor_session(store: Store, session: str, machine: str | None = None) -> None:

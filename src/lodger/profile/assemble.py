@@ -32,6 +32,7 @@ from lodger.models.providers import default_model, key_variables, resolve_model,
 from lodger.profile.absent_tools import AbsentTools, is_of_some_sessions
 from lodger.profile.additions import Addition, load_additions
 from lodger.profile.anchors import Anchor, needs_folder
+from lodger.profile.cloud import CloudAccounts, Downloads
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import KeepEnvironment, choose_environment
 from lodger.profile.files import files_in, read_text
@@ -213,6 +214,8 @@ class Profile:
             *extensions,
             self.checkpoints(coding.environment.shares_project),  # outermost, so that it sees what hooks change
             coding,
+            CloudAccounts(self.variables),
+            *([Downloads(coding, self.folder)] if coding.environment.is_per_session else []),
             self.permissions(),
             *([KeepEnvironment(environment)] if environment and not self.is_visitors else []),
             *self._shell_hooks(),
@@ -275,7 +278,7 @@ class Profile:
         return Checkpoints(self.folder, self.home / "checkpoints", exclude=excluded, **options)
 
     def _coding(self, name: str | None) -> Coding:
-        environment, folder = choose_environment(self.settings, name, self.folder)
+        environment, folder = choose_environment(self.settings, name, self.folder, self.variables)
         walls = [self.root, self.workspaces, *([Path.home()] if self.is_visitors else [])] if self._is_workspace else []
         return Coding(
             folder or self.folder,

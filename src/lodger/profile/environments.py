@@ -1,23 +1,30 @@
 """Which environment a session works in."""
 
+import os
+import posixpath
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.environments.environment import Environment
 from lodger.environments.local import Local
 from lodger.environments.sandbox import Sandbox
+from lodger.environments.settings import CLOUD_KINDS
 from lodger.profile.settings import Settings
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 from lodger.stores.store import SessionInfo, Store, records_of
 
-WORKSPACE = "/workspace"  # where "files" and "virtual" have their files
+WORKSPACE = "/workspace"  # where "files", "virtual" and by default the cloud sandboxes have their files
 _KEY = "environment"
 
 
-def choose_environment(settings: Settings, name: str | None, folder: Path) -> tuple[Environment, str | None]:
+def choose_environment(
+    settings: Settings, name: str | None, folder: Path, variables: Mapping[str, str] | None = None
+) -> tuple[Environment, str | None]:
     """With the project's folder, if it has another name there. A sandbox that the user chose is required."""
     name = name or settings.environment
     if name in (None, "sandbox"):
@@ -33,9 +40,12 @@ def choose_environment(settings: Settings, name: str | None, folder: Path) -> tu
 
         return SessionFiles(), WORKSPACE
     if table := settings.environments.get(name):
-        if table.kind == "ssh" and not (table.folder or "").startswith("/"):
+        if table.kind in CLOUD_KINDS:
+            upload = table.upload and str(folder / os.path.expanduser(table.upload))  # noqa: PTH111
+            table = replace(table, folder=posixpath.normpath(table.folder or WORKSPACE), upload=upload or None)
+        if table.kind in ("ssh", *CLOUD_KINDS) and not (table.folder or "").startswith("/"):
             raise UsageError(f"environments.{name} needs `folder`: the project's full path on that host.")
-        return table.build(), table.folder
+        return table.build(variables), table.folder
     known = ["sandbox", "local", "files", "virtual", *settings.environments]
     raise UsageError(f"There is no environment {name!r}.{did_you_mean(name, known) or f' Choose from {known}.'}")
 

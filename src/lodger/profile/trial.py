@@ -14,7 +14,7 @@ from lodger.profile.environments import choose_environment
 
 @asynccontextmanager
 async def tried_environment(profile: Profile, name: str | None = None) -> AsyncIterator[Environment]:
-    shared, folder = choose_environment(profile.settings, name, profile.folder)
+    shared, folder = choose_environment(profile.settings, name, profile.folder, profile.variables)
     scratch, folder = Scratch(os.urandom(6).hex()), folder or str(profile.folder)
     denied = tuple(profile.permissions().denied("domain", Site(folder, folder)))
     environment = shared.for_session(Boundary(folder, str(scratch.path), (str(profile.root),), denied_domains=denied))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lodger.core.errors import UsageError
-from lodger.environments.remote.connection import Route, find_program
+from lodger.environments.remote.connection import ProgramRoute, Route, find_program
 from lodger.environments.remote.contained import Contained, Inside
 
 # Even with --cleanenv, others would be passed on (proxies, APPTAINERENV_*) or add mounts (APPTAINER_BIND).
@@ -57,7 +57,7 @@ class Apptainer(Contained):
         stop = [program, "--silent", "instance", "stop", "--force", name]
         # An instance is a daemon. If we die while it starts, only what waited for the start can stop it.
         life = f"{shlex.join(start)} </dev/null >&2 || exit; {shlex.join(enter)}; exec {shlex.join(stop)}"
-        return Route(
+        return ProgramRoute(
             name=f"the {kind} instance",
             first=["/bin/sh", "-c", life],
             further=enter,

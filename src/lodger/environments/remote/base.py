@@ -80,6 +80,9 @@ class Remote(Environment):
     async def _route(self) -> Route:
         """Called for each start."""
 
+    async def _furnish(self, connection: Connection) -> None:
+        """Called after each start, before anything else may use it."""
+
     def _why_outdated(self) -> str:
         """A reason to start again, if there is one."""
         return ""
@@ -95,6 +98,7 @@ class Remote(Environment):
             self._connection = Connection(await self._route())
             try:
                 await self._connection.start()
+                await self._furnish(self._connection)
             except BaseException:
                 await self._disconnect("it could not start")
                 raise
@@ -110,10 +114,4 @@ class Remote(Environment):
     ) -> bytes:
         """Runs a function of `files.sh`."""
         script = words(name, path, *rest)
-        shell = await (await self._connect()).files()
-        status, output = await shell.run(script, data=data, expected=expected)
-        if status:
-            cause = output[-500:].decode(errors="replace").strip().rpartition(": ")[2]
-            number = next((number for number in errno.errorcode if os.strerror(number) == cause), errno.EIO)
-            raise OSError(number, cause or "The far side failed, and did not say why", path)
-        return output
+        return await (await self._connect()).attempt(script, path, data=data, expected=expected)

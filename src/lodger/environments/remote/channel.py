@@ -1,4 +1,4 @@
-"""A client program whose stdin and stdout lead to the far side."""
+"""Two pipes that lead to the far side, most often as a client program's stdin and stdout."""
 
 import asyncio
 import os
@@ -17,24 +17,9 @@ _COLLECT_SECONDS = 2
 class Channel:
     """It belongs to no event loop, so one loop may open it and another close it."""
 
-    def __init__(self, arguments: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
-        try:
-            # A session of its own leaves it no terminal to prompt on, and spares it the user's Ctrl-C.
-            self._client = Popen(
-                arguments,
-                stdin=PIPE,
-                stdout=PIPE,
-                stderr=self._errors,
-                bufsize=0,
-                env=variables,
-                start_new_session=True,
-            )
-        except BaseException:
-            self._errors.close()
-            raise
-        assert self._client.stdin and self._client.stdout
-        self._input, self._output = self._client.stdin, self._client.stdout
+    def __init__(self, input: IO[bytes], output: IO[bytes]) -> None:
+        """Both are unbuffered. It writes to `input`."""
+        self._input, self._output = input, output
         for pipe in (self._input, self._output):
             os.set_blocking(pipe.fileno(), False)
         self._sending = asyncio.Lock()
@@ -42,7 +27,7 @@ class Channel:
         self._unread = bytearray()
 
     def is_open(self) -> bool:
-        return not self._output.closed and self._client.poll() is None
+        return not self._output.closed and not self._has_ended()
 
     async def send(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -92,13 +77,9 @@ class Channel:
         return bytes(collected)
 
     async def complaint(self) -> str:
-        """The last that a failing client wrote to its stderr."""
+        """What a failing client said last."""
         await self._exit_within(_COLLECT_SECONDS)
-        if self._errors.closed:
-            return ""
-        descriptor = self._errors.fileno()
-        start = max(0, os.fstat(descriptor).st_size - _COMPLAINT_BYTES)
-        return " ".join(os.pread(descriptor, _COMPLAINT_BYTES, start).decode(errors="replace").split())
+        return self._last_words()
 
     def close_input(self) -> None:
         self._shut(self._input)
@@ -112,16 +93,17 @@ class Channel:
     def close(self) -> None:
         self._shut(self._input)
         self._shut(self._output)
-        self._errors.close()
-        if self._client.poll() is None:
-            with suppress(OSError, TimeoutExpired):
-                os.killpg(self._client.pid, signal.SIGKILL)
-                self._client.wait(_COLLECT_SECONDS)
+
+    def _has_ended(self) -> bool:
+        return False
+
+    def _last_words(self) -> str:
+        return ""
 
     async def _exit_within(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._client.poll() is None:
+                while not self._has_ended():
                     await asyncio.sleep(0.01)
 
     async def _ready(self, pipe: IO[bytes]) -> None:
@@ -148,9 +130,48 @@ class Channel:
         pipe.close()
 
 
+class ProgramChannel(Channel):
+    def __init__(self, arguments: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
+        try:
+            # A session of its own leaves it no terminal to prompt on, and spares it the user's Ctrl-C.
+            self._client = Popen(
+                arguments,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=self._errors,
+                bufsize=0,
+                env=variables,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._errors.close()
+            raise
+        assert self._client.stdin and self._client.stdout
+        super().__init__(self._client.stdin, self._client.stdout)
+
+    def close(self) -> None:
+        super().close()
+        self._errors.close()
+        if self._client.poll() is None:
+            with suppress(OSError, TimeoutExpired):
+                os.killpg(self._client.pid, signal.SIGKILL)
+                self._client.wait(_COLLECT_SECONDS)
+
+    def _has_ended(self) -> bool:
+        return self._client.poll() is not None
+
+    def _last_words(self) -> str:
+        if self._errors.closed:
+            return ""
+        descriptor = self._errors.fileno()
+        start = max(0, os.fstat(descriptor).st_size - _COMPLAINT_BYTES)
+        return " ".join(os.pread(descriptor, _COMPLAINT_BYTES, start).decode(errors="replace").split())
+
+
 async def output_of(arguments: Sequence[str], seconds: float) -> str:
     """What a program on this machine prints, up to a megabyte, whether or not it succeeds."""
-    channel, output = Channel(arguments), b""
+    channel, output = ProgramChannel(arguments), b""
     try:
         async with asyncio.timeout(seconds):
             while len(output) < _CHUNK_BYTES and (chunk := await channel.receive()):

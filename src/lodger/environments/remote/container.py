@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lodger.core.errors import UsageError
 from lodger.environments.remote.channel import output_of
-from lodger.environments.remote.connection import Route, find_program
+from lodger.environments.remote.connection import ProgramRoute, Route, find_program
 from lodger.environments.remote.contained import Contained, Inside
 from lodger.environments.remote.shell import ANSWER_SECONDS
 
@@ -69,7 +69,7 @@ class Container(Contained):
             f"--name={name}",
             *self._arguments,
         ]
-        return Route(
+        return ProgramRoute(
             name=f"the {kind} container",
             first=[program, "run", *options, self._image, "-c", _FIRST_PROCESS],
             further=[program, "exec", "--interactive", name, "sh"],

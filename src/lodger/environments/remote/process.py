@@ -18,7 +18,7 @@ _KILLED = 128 + 9
 async def start_process(connection: Connection, command: Command, on_output: OnOutput, news: list[str]) -> Process:
     mark, name = Mark(), connection.route.name
     script = _becoming(command, mark)
-    channel, leader = connection.channel(), None
+    channel, leader = connection.channel("command"), None
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             await channel.send(_leading(mark))

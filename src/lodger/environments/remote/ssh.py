@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lodger.core.errors import UsageError
 from lodger.environments.remote.base import Remote
-from lodger.environments.remote.connection import Route, find_program
+from lodger.environments.remote.connection import ProgramRoute, Route, find_program
 
 _NAME = re.compile(r"[\w:][\w.:@%+-]*")  # ssh may hand it to a shell, in a ProxyCommand
 _OPTION = re.compile(r"[A-Za-z0-9]+[= ].+")
@@ -52,7 +52,7 @@ class SSH(Remote):
         program = find_program("ssh", remedy="Install OpenSSH's client.")
         private = tempfile.mkdtemp(prefix="lodger-ssh-", dir="/tmp")  # TMPDIR may be too long for a socket's path
         rest = [f"-oControlPath={private}/socket", *self._arguments, "--", self._host, "exec sh"]
-        return Route(
+        return ProgramRoute(
             name=f"the SSH host {self._host}",
             first=[program, "-oControlMaster=yes", *rest],
             further=[program, "-oControlMaster=no", "-oClearAllForwardings=yes", *rest],

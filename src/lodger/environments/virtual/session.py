@@ -1,4 +1,4 @@
-"""What virtual files need of the layers above, which they can't import."""
+"""What virtual files and cloud sandboxes need of the layers above, which they can't import."""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
@@ -33,6 +33,14 @@ class HasRecords(Protocol):
     def records(self) -> Records: ...
 
 
+class _Info(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def created(self) -> float: ...
+
+
 class SessionContext(Protocol):
     """A `Context`."""
 
@@ -43,6 +51,8 @@ class SessionContext(Protocol):
 
     @property
     def store(self) -> HasRecords: ...
+
+    async def info(self) -> _Info: ...
 
     async def save(self, topic: str, data: Any) -> None: ...
 

@@ -60,6 +60,7 @@ class Coding(Extension):
         timeout: float = 120,
     ) -> None:
         self.environment = environment or Sandbox(required=False)
+        self.secrets = self.environment.secrets
         absolute = _virtual if self.environment.is_virtual else _absolute
         self.folder = absolute(folder)
         if self.environment.shares_project and not self.environment.has_mounts_at(str(self.folder)):
@@ -134,6 +135,9 @@ class Coding(Extension):
             await self._shell.close(context)
         finally:
             await self._workspace.leave(context)
+
+    async def on_delete(self, context: Context) -> None:
+        await self.environment.erase(context)
 
     async def before_call(self, context: Context, call: Call) -> dict[str, Any] | None:
         if self._is_replaced(context, call.name):

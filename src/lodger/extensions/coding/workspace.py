@@ -159,6 +159,8 @@ class Workspace:
             return self.shared
         if self.shared.shares_project and not self.shared.has_mounts_at("/"):
             return Local()
+        if self.shared.is_per_session:  # and asking another session's would wake it
+            return None
         return next((stay.own for stay in self._stays.values()), None)
 
     def _all_barriers(self, context: Context) -> Barriers:
