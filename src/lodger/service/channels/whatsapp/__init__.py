@@ -88,7 +88,7 @@ class WhatsApp(CalledChannel):
         "phone_number_id": "Phone number ID, which is not the number",
         "token_env": "Access token",
         "app_secret_env": "App secret",
-        "verify_token_env": "A verify token: any long random word",
+        "verify_token_env": "Verify token (any long random word)",
     }
     id_form = r"[0-9]{5,15}|[A-Z]{2}\.\w+"
     limit = 3_000  # of 4,096, which leaves room to list buttons that can't be shown
