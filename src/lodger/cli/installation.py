@@ -19,6 +19,8 @@ _EXTRAS = {
     "modal": ("modal",),
     "daytona": ("daytona",),
     "runloop": ("runloop_api_client",),
+    "teams": ("jwt", "cryptography"),
+    "googlechat": ("jwt", "cryptography"),
     "mcp": ("mcp",),
     "scripts": ("pydantic_monty",),
     "web": ("trafilatura", "pypdf"),
