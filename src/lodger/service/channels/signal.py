@@ -1,0 +1,248 @@
+"""Signal, through the HTTP daemon of signal-cli, which holds the account and does the cryptography."""
+
+import logging
+import re
+from base64 import b64encode
+from collections.abc import AsyncIterator, Mapping
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta, Raw, Struct, structs
+
+from lodger.core.text import one_line
+from lodger.service.channels.channel import (
+    MAX_ATTACHMENT_BYTES,
+    Attachment,
+    Channel,
+    ChannelError,
+    ChannelSettings,
+    Host,
+    Incoming,
+    Outgoing,
+    Place,
+)
+from lodger.service.channels.plain import plain
+from lodger.service.channels.rest import Rest
+
+T = TypeVar("T")
+
+_SILENCE_SECONDS = 60  # the daemon writes every 15
+_MAX_EVENT_BYTES = 5_000_000
+_GROUP = "group."  # before a group's id, in a place
+_MENTION = "\N{OBJECT REPLACEMENT CHARACTER}"
+_IO_ERROR, _RATE_LIMIT, _INTERNAL_ERROR = -3, -5, -32603
+_log = logging.getLogger("lodger.service")
+
+
+class SignalSettings(ChannelSettings, frozen=True, kw_only=True):
+    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]
+    account: Annotated[str, Meta(pattern=r"^\+[0-9]{5,15}$")]
+    token_env: str | None = None  # for a proxy that guards the daemon, which asks for no password itself
+
+
+class _File(Struct, rename="camel"):
+    id: str | None = None
+    filename: str | None = None
+    content_type: str | None = None
+    size: int | None = None
+    is_voice_note: bool = False
+
+
+class _Mention(Struct):
+    start: int
+    number: str | None = None
+
+
+class _Quote(Struct, frozen=True, rename="camel"):
+    author_number: str | None = None
+    text: str | None = None
+
+
+class _Group(Struct, rename="camel"):
+    group_id: str
+
+
+class _Message(Struct, rename="camel"):
+    message: str | None = None
+    mentions: list[_Mention] = []
+    attachments: list[_File] = []
+    quote: _Quote = _Quote()
+    group_info: _Group | None = None
+
+    def text_for(self, account: str) -> str:
+        """Without the mention of this account. Others have only numbers, which the model need not see."""
+        names = ("" if each.number == account else "@someone" for each in sorted(self.mentions, key=lambda m: m.start))
+        return re.sub(_MENTION, lambda _: next(names, ""), self.message or "").strip()
+
+
+class _Envelope(Struct, rename="camel"):
+    timestamp: int = 0
+    source_uuid: str | None = None
+    source_number: str | None = None
+    source_name: str | None = None
+    data_message: _Message | None = None
+
+
+class _Event(Struct):
+    envelope: _Envelope | None = None
+    exception: dict[str, Any] | None = None
+
+
+class _Failure(Struct):
+    code: int
+    message: str | None = None
+    data: Any = None
+
+
+class _Answer(Struct):
+    result: Raw = Raw()
+    error: _Failure | None = None
+
+
+class _Sent(Struct):
+    timestamp: int
+
+
+class _Download(Struct):
+    data: bytes
+
+
+class Signal(Channel):
+    Settings = SignalSettings
+    guide = (
+        "Register a phone number for Lodger with signal-cli (docs/channels/signal.md has the commands), and keep this"
+        " running: signal-cli daemon --http 127.0.0.1:8080 --receive-mode on-connection --no-receive-stdout"
+    )
+    asks = {"url": "The daemon's address, such as http://127.0.0.1:8080", "account": "The number, such as +15555550100"}
+    id_form = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # a number may be hidden, or pass to someone else
+    limit = 2_000  # in bytes. A longer text would travel as a file
+
+    def __init__(self, name: str, settings: SignalSettings, variables: Mapping[str, str], host: Host) -> None:
+        super().__init__(name, settings, variables, host)
+        headers = {"Authorization": f"Bearer {self.secret(settings.token_env)}"} if settings.token_env else {}
+        self._daemon = Rest("signal-cli", settings.url, self.secrets, headers)
+        self._account = settings.account
+
+    async def check(self) -> str:
+        await self._call("listDevices", list)  # which the daemon has to ask of Signal
+        return self._account
+
+    async def listen(self) -> None:
+        await self.check()
+        last = await self.host.recall(cursor := f"event:{self._account}")
+        resume = {"Last-Event-ID": last or "none"}  # for an id that it doesn't know, it gives all that it has kept
+        request = {"params": {"account": self._account}, "headers": resume, "timeout": _SILENCE_SECONDS}
+        async with self._daemon.stream("GET", "/api/v1/events", **request) as response:
+            async for id, data in _events(response.aiter_bytes()):
+                if (envelope := _opened(data)) and await self._hear(envelope) and id:
+                    await self.host.remember(cursor, id)
+
+    async def send(self, message: Outgoing) -> str:
+        content: dict[str, Any] = {"message": plain(message.text)}
+        if file := message.attachment:
+            content |= {"attachments": [_data_uri(file)], "voiceNote": file.is_voice}
+        return str((await self._call("send", _Sent, **_addressed(message.place), **content)).timestamp)
+
+    async def show_typing(self, place: Place) -> None:
+        await self._call("sendTyping", dict, **_addressed(place))
+
+    def fits(self, markdown: str) -> bool:
+        return len(plain(markdown).encode(errors="replace")) <= self.limit
+
+    async def close(self) -> None:
+        await self._daemon.close()
+
+    async def _call(self, method: str, shape: type[T], **params: Any) -> T:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"account": self._account, **params}}
+        answer = await self._daemon.ask("POST", "/api/v1/rpc", _Answer, json=request)
+        if answer.error:
+            raise self._classified(answer.error)
+        try:
+            return msgspec.json.decode(answer.result, type=shape)
+        except msgspec.DecodeError as error:
+            raise ChannelError(self._daemon.said(f"{method} oddly: {error}"), "unknown") from None
+
+    def _classified(self, failure: _Failure) -> ChannelError:
+        said = self._daemon.said(f"{failure.code} {failure.message}")
+        match failure.data:
+            case {"response": {"results": [{"retryAfterSeconds": int(seconds)}, *_]}}:
+                return ChannelError(said, "retry", seconds)
+            case {"response": {"results": [{"type": "NETWORK_FAILURE"}, *_]}}:
+                return ChannelError(said, "unknown")
+        if failure.code == _RATE_LIMIT:
+            return ChannelError(said, "retry")
+        return ChannelError(said, "unknown" if failure.code in (_IO_ERROR, _INTERNAL_ERROR) else "fatal")
+
+    async def _hear(self, envelope: _Envelope) -> bool:
+        """Whether it was a message for us, and not such a thing as a receipt or a reaction."""
+        said, sender = envelope.data_message, envelope.source_uuid
+        if not (sender and said and (said.message or said.attachments)) or envelope.source_number == self._account:
+            return False
+        group, addressees = said.group_info, [said.quote.author_number, *(each.number for each in said.mentions)]
+        message = Incoming(
+            f"{sender}:{envelope.timestamp}",
+            Place(_GROUP + group.group_id if group else sender),
+            sender,
+            said.text_for(self._account),
+            one_line(envelope.source_name or sender),
+            is_group=bool(group),
+            is_addressed=not group or self._account in addressees,
+            quoted=said.quote.text or "",
+        )
+        if said.attachments and message.is_addressed and await self.host.knows(sender):
+            for file in said.attachments:
+                message = await self._attach(message, file)
+        await self.host.receive(message)
+        return True
+
+    async def _attach(self, message: Incoming, file: _File) -> Incoming:
+        """A file that can't be had becomes a note. Its size is only the sender's word until we have it."""
+        name = one_line(file.filename or file.id or "file", 255)
+        room = MAX_ATTACHMENT_BYTES - sum(len(each.data) for each in message.attachments)
+        why = f"is too large: a message's files may have {MAX_ATTACHMENT_BYTES // 10**6} MB"
+        if (file.size or 0) <= room:
+            try:
+                data = (await self._call("getAttachment", _Download, id=file.id, **_addressed(message.place))).data
+            except ChannelError:
+                why = "could not be fetched"
+            else:
+                if len(data) <= room:
+                    got = Attachment(name, file.content_type or "application/octet-stream", data, file.is_voice_note)
+                    return structs.replace(message, attachments=(*message.attachments, got))
+        return structs.replace(message, text=f"{message.text}\n[The file {name} {why}.]".strip())
+
+
+async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[str, bytes]]:
+    """The daemon writes an event's id, if it gives any, and then its data on one line."""
+    id, rest = "", b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        if len(rest) > _MAX_EVENT_BYTES:
+            raise ChannelError(f"signal-cli sent an event of over {_MAX_EVENT_BYTES:,} bytes.", "retry")
+        for field, _, value in (line.partition(b":") for line in lines):
+            if field == b"id":
+                id = value.decode("ascii", "ignore").strip()
+            elif field == b"data":
+                yield id, value
+
+
+def _opened(data: bytes) -> _Envelope | None:
+    try:
+        event = msgspec.json.decode(data, type=_Event)
+    except ValueError as error:
+        _log.warning("Skipped a malformed event of signal-cli: %s", error)
+        return None
+    if event.exception:
+        _log.warning("signal-cli could not read a message: %s", event.exception.get("message"))
+        return None
+    return event.envelope
+
+
+def _addressed(place: Place) -> dict[str, str]:
+    return {"groupId" if place.chat.startswith(_GROUP) else "recipient": place.chat.removeprefix(_GROUP)}
+
+
+def _data_uri(file: Attachment) -> str:
+    media_type = quote(file.media_type.partition(";")[0], safe="/+")
+    return f"data:{media_type};filename={quote(file.name, safe='')};base64,{b64encode(file.data).decode()}"
