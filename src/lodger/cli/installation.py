@@ -15,6 +15,7 @@ _EXTRAS = {
     "postgres": ("psycopg", "procrastinate"),
     "slack": ("slack_sdk", "aiohttp"),
     "discord": ("discord",),
+    "mattermost": ("aiohttp",),
     "homeassistant": ("websockets",),
     "modal": ("modal",),
     "daytona": ("daytona",),
