@@ -161,7 +161,8 @@ async def test_a_bad_answer_is_noticed_once_and_the_service_is_left_to_rest(kind
         await scene.say("Two")
         (notice,) = scene.notices
         assert notice.startswith("Nothing could be recalled") and "\x1b" not in notice
-        assert scene.shown == ["One", "Ok.", "Two"] and len(scene.double.requests) == 1
+        assert scene.shown == ["One", "Ok.", "Two"] and scene.double.count(kind.searching) == 1
+        assert len(scene.double.told) == 2 and "/elsewhere" not in scene.double.requests
 
 
 @each_service
@@ -265,6 +266,13 @@ async def test_the_reply_does_not_wait_for_the_saving():
         scene.double.hangs_on = None
 
 
+async def test_closing_gives_up_on_a_saving_that_hangs_and_says_so():
+    async with scene_with(Mem0Double, timeout=1) as scene:
+        scene.double.hangs_on = "/add/"
+        await scene.say("Hello")
+        assert scene.notices == ["A turn could not be saved to mem0. It had not answered when the session closed."]
+
+
 async def test_a_steer_belongs_to_its_turn():
     stall = Stall("Working.")
     async with scene_with(Mem0Double, stall) as scene:
@@ -291,6 +299,7 @@ async def test_honcho_at_a_wrong_address_is_not_taken_for_an_empty_memory():
         ({"url": "https://me:hunter2@127.0.0.1"}, "no password"),
         ({"url": "127.0.0.1"}, "http://"),
         ({"url": "http://127.0.0.1:port"}, "http://"),
+        ({"url": "http://two..dots"}, "http://"),
         ({"user": "../other"}, "A user is named"),
         ({"timeout": float("nan")}, "timeout"),
     ],

@@ -10,7 +10,7 @@ def checked_url(url: str, of: str) -> str:
     """Without a closing slash."""
     try:
         parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        is_sound = parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0
     except ValueError:
         is_sound = False
     if not (is_sound and re.fullmatch(r"[\w.:/~%\[\]-]+", url, re.ASCII)):

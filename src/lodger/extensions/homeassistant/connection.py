@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from itertools import count
 from typing import Any, Literal, TypeVar
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import WebSocketException
+from websockets.exceptions import InvalidProxy, WebSocketException
 
 from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError
@@ -102,7 +102,9 @@ class Home:
             yield
         except TimeoutError:
             raise HomeError(f"Home Assistant did not answer in {self.seconds:g} s.", kind) from None
-        except (OSError, WebSocketException, ImportError) as error:  # the last for a SOCKS proxy
+        except (InvalidProxy, ImportError):  # their messages may hold the proxy's password
+            raise HomeError("Can't use the proxy. List Home Assistant's host in NO_PROXY.", "fatal") from None
+        except (OSError, WebSocketException) as error:
             raise HomeError(f"No connection to Home Assistant at {self.url}: {self.shown(error)}.", kind) from None
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise HomeError(f"{self.url} did not answer as Home Assistant does: {error}.", kind) from None
@@ -142,6 +144,14 @@ class Connection:
             if frame.error:
                 raise HomeError(f"Home Assistant answered: {self._home.shown(frame.error.message)}.", "fatal")
             return msgspec.convert(frame.result, shape)
+
+    async def subscribe(self, types: Iterable[str]) -> None:
+        for each in types:
+            try:
+                await self.ask("subscribe_events", object, event_type=each)
+            except HomeError as error:
+                hint = f" To hear {each}, the token must be an administrator's." * (error.kind == "fatal")
+                raise HomeError(f"{error}{hint}", error.kind) from None
 
     async def next_event(self) -> HomeEvent:
         """Silence is no fault: pings find a connection that has died."""

@@ -40,9 +40,11 @@ class Api:
         """A POST, or without a body a GET. The caller sets the deadline."""
         method, content = ("GET", None) if body is None else ("POST", to_json(body))
         url = self.url + path
-        request = httpx2.Request(method, url, headers=self._headers, content=content, extensions=self._extensions)
         try:
+            request = httpx2.Request(method, url, headers=self._headers, content=content, extensions=self._extensions)
             answer = await exchange(request, _MAX_BYTES)
+        except httpx2.InvalidURL as error:
+            raise ServiceError(f"{error}. Check url.", "not_taken") from None
         except ToolError as error:
             outcome: Outcome = "not_taken" if isinstance(error.__cause__, _NOT_CONNECTED) else "unknown"
             raise ServiceError(f"{str(error).rstrip('.')}.", outcome) from None
