@@ -12,6 +12,7 @@ from lodger.core.text import mend
 _EXTRAS = {
     "local": ("xllamacpp", "gguf", "numpy", "huggingface_hub"),
     "meaning": ("onnxruntime", "tokenizers", "numpy", "huggingface_hub"),
+    "deepagents": ("langgraph.graph", "langgraph.checkpoint.sqlite"),
     "postgres": ("psycopg", "procrastinate"),
     "slack": ("slack_sdk", "aiohttp"),
     "discord": ("discord",),
