@@ -76,7 +76,8 @@ async def test_a_file_that_is_gone_becomes_a_note():
     async with chatting(DingTalkDouble.serving) as (ding, host, _, _):
         await ding.post("file", content={"downloadCode": "gone", "fileName": "a.txt"})
         await host.heard("[The file a.txt could not be fetched. DingTalk's file host answered 404.]")
-        ding.fail("messageFiles/download", web.json_response({"downloadUrl": ""}))
+        for _ in range(2):
+            ding.fail("messageFiles/download", web.json_response({"downloadUrl": ""}))
         await ding.say("look", FILE)
         await eventually(lambda: "did not answer as DingTalk does" in host.messages[-1].text)
 
