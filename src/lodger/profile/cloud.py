@@ -16,6 +16,7 @@ from lodger.runtime.extension import Extension
 
 MAX_DOWNLOAD_BYTES = 500_000_000
 _DOWNLOAD_SECONDS = 1800
+# Said again here, so that a session which has no sandbox need not import their classes.
 _KEY_NAMES = ("MODAL_TOKEN_SECRET", "DAYTONA_API_KEY", "RUNLOOP_API_KEY")
 
 

@@ -127,14 +127,15 @@ class _Shell(FarShell):
 
     async def write(self, data: bytes) -> None:
         self._sent += 1
-        await self._send(f"{self._sent} {base64.b64encode(data).decode()}\n")
+        text = base64.b64encode(data).decode()
+        await self._send(f"{self._sent} {len(text)}\n{text}")
 
     async def close_input(self) -> None:
         await self._executions.send_std_in(self._id, devbox_id=self._devbox, signal="EOF")
 
     async def keep_alive(self) -> None:
         """Shells that we leave behind end by themselves, or they might count as activity for ever."""
-        await self._send("0\n")
+        await self._send("0 0\n")
 
     async def _send(self, text: str) -> None:
         if not (await self._executions.send_std_in(self._id, devbox_id=self._devbox, text=text)).success:

@@ -2,8 +2,9 @@
 # So each piece is numbered, and in base64. $1 is the number of seconds of silence at which the input counts as ended.
 
 receive() {
-    local next=1 number data
-    while read -r -t "$1" number data; do
+    local LC_ALL=C next=1 number size data
+    while read -r -t "$1" number size; do # this reads byte by byte, and the next does not
+        [ "$size" = 0 ] || read -r -N "$size" data || break
         [ "$number" = "$next" ] || continue
         next=$((next + 1))
         printf %s "$data" | base64 -d || break

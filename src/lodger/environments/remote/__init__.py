@@ -1,4 +1,5 @@
 """Environments that are reached through a client program: a container, an Apptainer instance, another machine.
+Those in `cloud` build on this, with an SDK in place of the program.
 
 Each kind only says how to get an `sh` on the far side: its `Route`. The rest is shared, and uses three sorts of shell:
 
