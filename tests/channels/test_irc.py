@@ -123,3 +123,8 @@ async def test_another_machine_sends_and_hears_the_answer_but_not_the_room(opene
         await platform.say("thanks", to=platform.human.got("PRIVMSG")[0].hostmask.nickname)
         await second.close()
         assert texts(host) == ["hello", "once", "thanks"]
+
+
+def test_an_address_must_say_whether_it_has_tls():
+    with pytest.raises(ValueError, match="as ircs://HOST"):
+        irc_at(LOOPBACK, MemoryHost())

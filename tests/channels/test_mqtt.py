@@ -128,3 +128,9 @@ async def test_an_unknown_certificate_is_refused(opener, monkeypatch):
     async with opener() as platform:
         with pytest.raises(ChannelError, match="CERTIFICATE_VERIFY_FAILED"):
             await platform.channel(MemoryHost()).check()
+
+
+async def test_an_address_must_say_whether_it_has_tls(opener):
+    async with opener() as platform:
+        with pytest.raises(ValueError, match="as mqtts://HOST"):
+            platform.channel(MemoryHost(), broker=LOOPBACK)

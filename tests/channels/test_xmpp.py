@@ -1,5 +1,6 @@
 """XMPP against a real Prosody."""
 
+import asyncio
 from functools import partial
 
 import pytest
@@ -141,4 +142,5 @@ async def test_a_redirect_before_tls_is_not_followed():
     async with Listener(redirect) as line:
         with pytest.raises(ChannelError, match="hung up"):
             await xmpp_at(line.port, f"lodger@{DOMAIN}", MemoryHost()).check()
+        await asyncio.sleep(0.2)  # a client that follows it does so in the background
         assert len(line.connections) == 1

@@ -34,7 +34,8 @@ class NtfyServer:
 @cache
 def _password_hash():
     typed = f"{secrets.token_hex(8)}\n" * 2
-    return subprocess.check_output([need("ntfy"), "user", "hash"], input=typed, text=True).split()[-1]
+    hashed = subprocess.run([need("ntfy"), "user", "hash"], input=typed, capture_output=True, text=True, check=True)
+    return hashed.stdout.split()[-1]
 
 
 @contextmanager

@@ -30,11 +30,15 @@ _log = logging.getLogger("lodger.service")
 
 
 class IrcSettings(ChannelSettings, frozen=True, kw_only=True):
-    server: Annotated[str, Meta(pattern=r"^ircs?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?\Z")]
+    server: str
     account: Annotated[str, Meta(pattern=rf"(?ai)^{_ACCOUNT}\Z")]  # and our nick
     password_env: str = "IRC_PASSWORD"
     rooms: tuple[Annotated[str, Meta(pattern=r"^[#&][^\s,\x00-\x1f]{1,49}\Z")], ...] = ()
     line_seconds: Annotated[float, Meta(ge=0, le=10)] = 1.0
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"ircs?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", self.server):
+            raise ValueError("Write `server` as ircs://HOST or ircs://HOST:PORT")
 
 
 class Irc(Channel):

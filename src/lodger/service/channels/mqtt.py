@@ -18,10 +18,14 @@ _MAX_PAYLOAD_BYTES = 500_000
 
 
 class MqttSettings(ChannelSettings, frozen=True, kw_only=True):
-    broker: Annotated[str, Meta(pattern=r"^mqtts?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?\Z")]
+    broker: str
     user: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")] = "lodger"
     password_env: str = "MQTT_PASSWORD"
     prefix: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)*\Z", max_length=200)] = "lodger"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"mqtts?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", self.broker):
+            raise ValueError("Write `broker` as mqtts://HOST or mqtts://HOST:PORT")
 
 
 class Mqtt(Channel):
