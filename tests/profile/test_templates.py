@@ -19,8 +19,10 @@ from lodger.extensions.front_matter import split_front_matter
         ("Review.", "a 'b c'", "Review.\n\na 'b c'"),
         (r"Pay $10 or $1.50; awk '{print \$1}'", "now", "Pay $10 or $1.50; awk '{print $1}'\n\nnow"),
         ("---\nJust a rule.\n---\nGo.", "", "---\nJust a rule.\n---\nGo."),
+        ("${1:-x}|${2:-y z}|${@:-none}", "a", "a|y z|a"),
+        (r"${@:2}|${@:2:1}|\${@:2}|${HOME}", "a b c", "b c|b|${@:2}|${HOME}"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 async def test_arguments(home, converse, text, typed, sent):
     put(home / "prompts/do.md", text)

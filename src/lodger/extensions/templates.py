@@ -1,7 +1,6 @@
 """Prompt templates: Markdown that becomes a slash command with arguments."""
 
 import re
-from itertools import islice
 
 from lodger.core.errors import UsageError
 from lodger.core.text import one_line
@@ -9,7 +8,10 @@ from lodger.extensions.front_matter import split_front_matter
 from lodger.runtime.commands import Command, Invocation, Send
 from lodger.runtime.extension import Extension
 
-_PLACE = r"(\\?)\$(ARGUMENTS\b|@|[1-9](?![.,]?\d))"  # $10 and $1.50 are prices
+_PLACE = (  # $10 and $1.50 are prices
+    r"(?P<escape>\\?)\$(?:(?P<plain>ARGUMENTS\b|@|[1-9](?![.,]?\d))"
+    r"|\{(?P<named>ARGUMENTS|@|[1-9]):-(?P<default>[^}]*)\}|\{@:(?P<first>[1-9]\d?)(?::(?P<count>\d\d?))?\})"
+)
 _ARGUMENT = r"""(?s)(?:"(.*?)"|'(.*?)'|“(.*?)”)(?!\S)|(\S+)"""  # a quote counts only at the edge of a word
 
 
@@ -31,8 +33,16 @@ class Template(Extension):
 
 def _filled(body: str, typed: str) -> str:
     """In one pass, so that a `$1` in an argument stays as it is."""
-    words = ["".join(word.groups("")) for word in islice(re.finditer(_ARGUMENT, typed), 9)]
+    words = ["".join(word.groups("")) for word in re.finditer(_ARGUMENT, typed)]
     values = {"ARGUMENTS": typed, "@": typed} | {str(number): word for number, word in enumerate(words, 1)}
-    filled = re.sub(_PLACE, lambda place: f"${place[2]}" if place[1] else values.get(place[2], ""), body)
-    takes_arguments = any(not escape for escape, _ in re.findall(_PLACE, body))
+
+    def value_of(place: re.Match[str]) -> str:
+        if place["escape"]:
+            return place[0][1:]
+        if place["first"]:
+            return " ".join(words[int(place["first"]) - 1 :][: int(place["count"] or len(words))])
+        return values.get(place["plain"] or place["named"]) or place["default"] or ""
+
+    filled = re.sub(_PLACE, value_of, body)
+    takes_arguments = any(not place["escape"] for place in re.finditer(_PLACE, body))
     return filled if takes_arguments or not typed else f"{filled}\n\n{typed}"
