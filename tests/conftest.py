@@ -44,6 +44,8 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("LODGER_HOME", str(folder))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+    for name in ("HERMES_HOME", "PI_CODING_AGENT_DIR", "DEEPAGENTS_HOME"):  # or `setup` would offer to import them
+        monkeypatch.setenv(name, str(folder / "no-other-agent"))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
     return folder

@@ -1,4 +1,4 @@
-"""`lodger setup`. Every question comes before the first write, so that cancelling changes nothing."""
+"""`lodger setup`. After any import, every question comes before the first write, so that cancelling changes nothing."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from lodger.cli.asking import ask, choose
 from lodger.cli.console import note
+from lodger.cli.import_ import offer
 from lodger.cli.parsers import Parser, invocation
 from lodger.cli.setup_provider import Candidate, working_model
 from lodger.conversation.results import DONE, INTERRUPTED
@@ -44,12 +45,18 @@ def parse(arguments: list[str]) -> Namespace:
 
 def _run(options: Namespace) -> int:
     home = home_of(options.profile)
-    settings, saved = _current_settings(home, options), read_dotenv(home / ".env")
+    settings, lodger = _current_settings(home, options), invocation(options)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise UsageError("setup needs a terminal. In a script, set a key's variable and use: lodger config set")
-    note(f"Setting up {home}. Nothing is saved until the end, and Ctrl+C cancels.")
-    variables = saved | {name: value for name, value in os.environ.items() if value}
     try:
+        if not options.channel:
+            offer(options.profile, is_first_setup=not settings.model)
+            before, settings = settings, _current_settings(home, options)
+            if settings.model != before.model:
+                note(f"Start with: {lodger}\nTo use another model than {settings.model}, run setup again.")
+                return DONE
+        note(f"Setting up {home}. Nothing is saved until the end, and Ctrl+C cancels.")
+        variables = read_dotenv(home / ".env") | {name: value for name, value in os.environ.items() if value}
         plan = (
             _plan_channel(options.channel, settings, variables, home)
             if options.channel
@@ -59,12 +66,11 @@ def _run(options: Namespace) -> int:
         note("\nCancelled. Nothing was changed.")
         return INTERRUPTED
     _save(plan, home)
-    lodger = invocation(options)
     if options.channel:
         note(f"Start with: {lodger} serve")
         note(f"Approve a pairing code of your own with: {lodger} pairing approve CODE --role owner")
     else:
-        note(f"Start with: {lodger}\nTo reach it from a chat: {lodger} setup telegram, or {', '.join([*KINDS][1:])}")
+        note(f"Start with: {lodger}\nTo reach it from a chat: {lodger} setup telegram. For others: {lodger} help setup")
     return DONE
 
 

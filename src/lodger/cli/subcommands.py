@@ -3,6 +3,7 @@
 import re
 from argparse import Namespace
 from importlib import import_module
+from keyword import iskeyword
 
 from lodger.cli.parsers import HelpWanted, Parser
 from lodger.core.errors import UsageError
@@ -10,6 +11,7 @@ from lodger.core.errors import UsageError
 # Each is a module here, with `parse(arguments)`, and so is "turn". None is imported until it is needed.
 SUBCOMMANDS = {
     "setup": "choose a provider, a key and a model",
+    "import": "bring your sessions and settings over from Hermes, Pi or Deep Agents Code",
     "doctor": "check this installation",
     "config": "read and change the settings",
     "models": "search the models, with their windows and prices",
@@ -34,8 +36,6 @@ SUBCOMMANDS = {
     "restore": "bring a backup back",
     "completion": "complete these commands in bash, zsh or fish",
 }
-# Refused as prompts, so that no command line changes its meaning when one of them becomes a subcommand.
-_RESERVED = "import"
 _AS_A_PROMPT = "To send it as a prompt, put -p or -- before it."
 
 
@@ -78,7 +78,7 @@ def split_shared_options(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _parse(name: str, arguments: list[str]) -> Namespace:
-    options: Namespace = import_module(f"lodger.cli.{name}").parse(arguments)
+    options: Namespace = import_module(f"lodger.cli.{name}{'_' * iskeyword(name)}").parse(arguments)
     return options
 
 
@@ -88,8 +88,6 @@ def _refuse_if_meant_as_command(words: list[str]) -> None:
         raise UsageError(f"{first} is a command, so it must come before the other options. {_AS_A_PROMPT}")
     if first == "help":
         raise UsageError(f"help takes one of: {', '.join(SUBCOMMANDS)}. {_AS_A_PROMPT}")
-    if first in _RESERVED.split():
-        raise UsageError(f"This version has no command {first!r}. {_AS_A_PROMPT}")
     if first.isalpha() and (name := _nearest(first)) and (len(words) == 1 or words[1] in parser_of(name).actions):
         raise UsageError(f"There is no command {first!r}. Did you mean {name!r}? {_AS_A_PROMPT}")
 

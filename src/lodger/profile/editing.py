@@ -104,7 +104,7 @@ def _changed(text: str, key: Key, value: Any) -> str:
     raise UsageError(f"{dotted(key)} can't be changed without disturbing other settings. Use config edit.")
 
 
-def _put(table: Any, key: Key, value: Any, new_table: Callable[[Key], Any]) -> None:
+def _put(table: Any, key: Key, value: Any, new_table: Callable[[bool], Any]) -> None:
     name, inner = key[0], key[1:]
     if not inner and value is None:
         table.pop(name, None)
@@ -113,13 +113,13 @@ def _put(table: Any, key: Key, value: Any, new_table: Callable[[Key], Any]) -> N
     elif isinstance(table.get(name), Mapping):
         _put(table[name], inner, value, new_table)
     elif value is not None:
-        fresh = new_table(inner)
+        fresh = new_table(len(inner) > 1 or isinstance(value, dict))
         _put(fresh, inner, value, new_table)
         table[name] = fresh
 
 
-def _headed_table(key_within: Key) -> Any:
-    return tomlkit.table(is_super_table=len(key_within) > 1)  # one that holds only tables needs no heading
+def _headed_table(holds_a_table: bool) -> Any:
+    return tomlkit.table(is_super_table=holds_a_table)  # one that holds only tables needs no heading
 
 
 def _assigned(text: str, name: str, value: str) -> str:

@@ -36,7 +36,8 @@ async def aside(setup: Setup, of: str, tools: Iterable[Offer], extensions: Itera
     )
     copy = Session(own, f"{of}.aside")
     await copy.delete()  # what a kill may have left
-    await setup.store.log.create(replace(info, id=copy.id, parent=of, forked_from=None, status="done"), path[:ended])
+    info = replace(info, id=copy.id, parent=of, forked_from=None, status="done", created=0, updated=0)
+    await setup.store.log.create(info, path[:ended])
     try:
         yield copy
     finally:

@@ -236,7 +236,7 @@ class Session:
         fork, path = Session(self._setup, id or new_id(), info.folder), await self._path_to(at)
         draft = fork._journal(None)
         draft.branch(await self._log.load(self.id, at))
-        copy = replace(info, id=fork.id, forked_from=self.id, status="done", parent=None)
+        copy = replace(info, id=fork.id, forked_from=self.id, status="done", parent=None, created=0, updated=0)
         if not await self._log.create(copy, path + draft.uncommitted):
             raise UsageError(f"There is already a session {fork.id}.")
         return fork

@@ -1,4 +1,4 @@
-"""Trying a channel's credentials with no service running, for `setup` and `doctor`."""
+"""Trying a channel's credentials with no service running, for `setup`, `doctor` and `import`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +18,11 @@ class _Nobody:
     async def recall(self, key: str) -> None: ...
 
     async def remember(self, key: str, value: Any) -> None: ...
+
+
+def check_channel_settings(name: str, table: dict[str, Any], variables: Mapping[str, str], file: Path) -> None:
+    """It connects nowhere."""
+    make_channel(name, table, variables, file, _Nobody())
 
 
 async def try_channel(name: str, table: dict[str, Any], variables: Mapping[str, str], file: Path) -> str:

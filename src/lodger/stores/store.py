@@ -89,7 +89,7 @@ class Lock(ABC):
 class Log(ABC):
     @abstractmethod
     async def create(self, session: SessionInfo, events: Sequence[Event] = ()) -> bool:
-        """Makes a session that starts with these events. False if the id is taken."""
+        """Makes a session that starts with these events. A time of 0 stands for now. False if the id is taken."""
 
     @abstractmethod
     async def info(self, session: str) -> SessionInfo | None: ...

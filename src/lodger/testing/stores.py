@@ -52,6 +52,12 @@ class StoreConformance:
         info = await store.log.info("s")
         assert info and (info.title, info.head) == ("first", 1)
 
+    async def test_a_session_from_elsewhere_keeps_its_times(self, store: Store) -> None:
+        await store.log.create(SessionInfo("new"))
+        await store.log.create(SessionInfo("old", created=1, updated=2))
+        new, old = await store.log.sessions()
+        assert (old.id, old.created, old.updated) == ("old", 1, 2) and new.created > 2
+
     async def test_an_unknown_session_is_empty(self, store: Store) -> None:
         assert await store.log.info("s") is None
         assert (await store.log.load("s"), await store.log.read("s"), await store.log.inbox("s")) == (State(), [], [])

@@ -21,7 +21,7 @@ from lodger.extensions.compaction.summariser import summarise
 from lodger.runtime.commands import Choice, Choose, Draft, Invocation, Outcome, Send, Switch
 from lodger.runtime.session import Session
 
-_LABEL = "tree.label"
+LABEL = "tree.label"
 _KEEP_FILES = "keep-files"
 _LEFT_BEHIND = "[For reference: notes on another course that this conversation took from here, and that the user left.]"
 
@@ -39,7 +39,7 @@ async def tree(situation: Situation, invocation: Invocation) -> Outcome | str:
             return Draft(f"/tree {point.seq} label ")
         case "label":
             async with invocation.session.hold(invocation.on_event) as context:
-                await context.save(_LABEL, [point.seq, "" if text == "-" else one_line(text, 60)])
+                await context.save(LABEL, [point.seq, "" if text == "-" else one_line(text, 60)])
             return "The label is gone." if text == "-" else "Labelled. `label -` takes it off."
         case "go" | "summarise" | "summarize":
             if text not in ("", _KEEP_FILES):
@@ -110,8 +110,13 @@ def points_in(events: list[Event]) -> Iterator[tuple[int, Event]]:
             yield nearest[event.parent], event
 
 
+def nearest_point(seq: int, events: list[Event]) -> int:
+    """The prompt or reply at or above an event. 0 if there is none."""
+    return next((event.seq for event in reversed(path_to(seq, events)) if _is_point(event)), 0)
+
+
 def labels_in(events: list[Event]) -> dict[int, str]:
-    return dict(event.data for event in events if isinstance(event, Saved) and event.topic == _LABEL)
+    return dict(event.data for event in events if isinstance(event, Saved) and event.topic == LABEL)
 
 
 def _picker(events: list[Event]) -> Choose:

@@ -10,14 +10,14 @@ from lodger.core.events import Compacted, Input, Reply, Saved
 from lodger.core.state import State, is_summary
 from lodger.core.tokens import BYTES_PER_TOKEN, tokens_in
 from lodger.extensions.compaction.cutting import clip_unread, cut, mask_old
-from lodger.extensions.compaction.memo import Memo
+from lodger.extensions.compaction.memo import MEMO, Memo
 from lodger.extensions.compaction.summariser import summarise
 from lodger.models.model import Model, ModelError
 from lodger.runtime.commands import Command, Invocation
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, ModelRequest, NextModel
 
-_MEMO, _WINDOWS, _STALLED = "compaction.memo", "compaction.windows", "compaction.stalled"
+_WINDOWS, _STALLED = "compaction.windows", "compaction.stalled"
 _MASKED = "compaction.masked"
 _LARGEST_USEFUL_WINDOW = 200_000  # more is seldom worth paying for at every step
 _MAX_OVERFLOWS = 4  # in one step
@@ -107,7 +107,7 @@ class Compaction(Extension):
     ) -> bool:
         """False, with the history untouched, unless at least `worth` tokens are gained."""
         state = context.state
-        memo = Memo.of(state.saved.get(_MEMO))
+        memo = Memo.of(state.saved.get(MEMO))
         keep_from, pinned = cut(state, keep, spare_unread=spare_unread)
         gone = [message for message in state.messages if message.seq < keep_from and message.seq not in pinned]
         news = [message for message in gone if not is_summary(message)]
@@ -120,7 +120,7 @@ class Compaction(Extension):
         if tokens_in(*gone) - tokens_in(Input.of(memo.text)) < worth:
             return False
         afresh = Saved(_STALLED, 0), Saved(_MASKED, (state.saved.get(_MASKED, (0, 0))[0], 0))
-        await context.append(Saved(_MEMO, memo), *afresh, Compacted(memo.text, keep_from, pinned))
+        await context.append(Saved(MEMO, memo), *afresh, Compacted(memo.text, keep_from, pinned))
         return True
 
 

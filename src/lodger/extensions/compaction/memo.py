@@ -10,6 +10,7 @@ from lodger.core.content import Text
 from lodger.core.events import Input, Message, Reply
 from lodger.core.text import clip
 
+MEMO = "compaction.memo"  # the topic that it is saved under
 _HEADER = """\
 [For reference: a record of the earlier part of this conversation, which was cut to save room. It asks for \
 nothing new. The user's rules in it still hold, unless a later message changes them.]"""

@@ -34,26 +34,27 @@ class _Entry(Struct):
 
 def read_mcp_json(file: Path) -> dict[str, McpServer | str]:
     """Its commands start in its folder. An entry that is of no use here, being another program's, gives the reason."""
-    try:
-        whole = json.loads(_plain(_plain(text_of(file))).strip(" \t") or "{}")
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{file}, line {error.lineno}: {error.msg}.") from error
-    except RecursionError:
-        whole = None
+    whole = lenient_json(text_of(file), file)
     entries = whole.get("mcpServers", whole.get("servers", whole)) if isinstance(whole, dict) else None
     if not isinstance(entries, dict):
         raise UsageError(f'{file} must hold servers by name, as in {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
     servers: dict[str, McpServer | str] = {}
     for name, entry in entries.items():
         try:
-            given = {
-                _SPELLINGS.get(key, key): each for key, each in msgspec.convert(entry, dict).items() if each is not None
-            }
-            servers[plain_name(name)] = _server(msgspec.convert(given, _Entry), file.absolute().parent)
+            servers[plain_name(name)] = server_of(entry, file.absolute().parent)
         except ValueError as error:
             if not (isinstance(entry, dict) and entry.get("disabled")):
                 servers[plain_name(name)] = f"Its entry in {file.name} is wrong. {error}."
     return servers
+
+
+def lenient_json(text: str, file: Path) -> Any:
+    try:
+        return json.loads(_plain(_plain(text)).strip(" \t") or "{}")
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{file}, line {error.lineno}: {error.msg}.") from error
+    except RecursionError:
+        return None
 
 
 def plain_name(name: str) -> str:
@@ -83,7 +84,10 @@ def _plain(text: str) -> str:
     return _NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
-def _server(entry: _Entry, folder: Path) -> McpServer:
+def server_of(written: Any, folder: Path | None) -> McpServer:
+    """From one entry. `folder` is where its command starts, and what its own folder is relative to."""
+    given = {_SPELLINGS.get(key, key): each for key, each in msgspec.convert(written, dict).items() if each is not None}
+    entry = msgspec.convert(given, _Entry)
     is_enabled = entry.enabled and not entry.disabled
     if entry.url:
         return McpServer(url=entry.url, headers=entry.headers, sse=entry.type == "sse", enabled=is_enabled)
@@ -91,6 +95,6 @@ def _server(entry: _Entry, folder: Path) -> McpServer:
     return McpServer(
         command=[*program, *map(str, entry.args)] if program else (),
         env={name: value if isinstance(value, str) else json.dumps(value) for name, value in entry.env.items()},
-        folder=entry.cwd if entry.cwd.startswith(("${", "~")) else str(folder / entry.cwd),
+        folder=str(folder / entry.cwd) if folder and not entry.cwd.startswith(("${", "~")) else entry.cwd or None,
         enabled=is_enabled,
     )

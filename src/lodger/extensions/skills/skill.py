@@ -43,7 +43,7 @@ def load(file: str, stamp: tuple[int, int, int] = (0, 0, 0)) -> Skill:
             raise UsageError("Its path is not UTF-8. Rename the folder.")
         fields, body = split_front_matter(text_of(file))
         fields = metadata_of(fields) | fields
-        name, description = _name(fields.get("name", ""), folder_name), _description(fields, body)
+        name, description = skill_name(fields.get("name", ""), folder_name), _description(fields, body)
     except UsageError as error:
         return Skill(folder_name, mend(file), problem=mend(f"{file}: {error}"))
     is_manual = fields.get("disable-model-invocation", "").lower() in ("true", "yes")
@@ -66,7 +66,7 @@ def metadata_of(fields: dict[str, str]) -> dict[str, str]:
     return split_front_matter(f"---\n{fields['metadata']}\n---\n")[0] if "metadata" in fields else {}
 
 
-def _name(*candidates: str) -> str:
+def skill_name(*candidates: str) -> str:
     """It must do for a command and for a folder, so `Code Review` becomes `code-review`."""
     for candidate in candidates:
         # Folders that begin with `_` are not looked at.

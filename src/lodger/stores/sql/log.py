@@ -23,7 +23,8 @@ class SQLLog(Log):
 
     async def create(self, session: SessionInfo, events: Sequence[Event] = ()) -> bool:
         now = time.time()
-        row = astuple(replace(session, head=events[-1].seq if events else 0, created=now, updated=now))
+        times = {"created": session.created or now, "updated": session.updated or now}
+        row = astuple(replace(session, head=events[-1].seq if events else 0, **times))
 
         def insert(db: Connection) -> bool:
             if not db.execute(_CREATE, row).rowcount:
