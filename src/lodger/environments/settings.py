@@ -23,22 +23,23 @@ _FIELDS = {  # the first of each is required, except in the cloud
 class EnvironmentSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Each field is an argument of the kind's class, and None leaves that at its default."""
 
+    # It decides which other keys the table takes.
     kind: Literal["docker", "podman", "apptainer", "ssh", "modal", "daytona", "runloop"]
-    image: str | None = None
-    program: str | None = None
-    network: bool | None = None
-    processes: int | None = None
-    memory: str | None = None
-    arguments: tuple[str, ...] | None = None
-    host: str | None = None
-    folder: str | None = None  # the project on another machine. It is for the session's boundary, not for the class
-    user: str | None = None
-    port: int | None = None
-    key: str | None = None
-    config: str | None = None
-    options: tuple[str, ...] | None = None
-    upload: str | None = None
-    idle: int | None = None
+    image: str | None = None  # one that you have pulled, an Apptainer file, or one that the cloud provider knows
+    program: str | None = None  # the client, if not the kind's usual one
+    network: bool | None = None  # open or closed, as a whole
+    processes: int | None = None  # the most at once
+    memory: str | None = None  # a limit such as "2g"
+    arguments: tuple[str, ...] | None = None  # more for the client, when it starts the container
+    host: str | None = None  # a name or an address, as `ssh` takes it
+    folder: str | None = None  # the project's full path there. In the cloud, `/workspace` if left out
+    user: str | None = None  # if not the one that `ssh` would choose
+    port: int | None = None  # if not the one that `ssh` would choose
+    key: str | None = None  # the private key's file
+    config: str | None = None  # a file in place of your own SSH config
+    options: tuple[str, ...] | None = None  # for `ssh -o`, such as "ProxyJump=gateway"
+    upload: str | None = None  # a folder of this machine to copy into an empty project
+    idle: int | None = None  # seconds without use before it is stopped, from 3 to 3,600
 
     def build(self, variables: Mapping[str, str] | None = None) -> Environment:
         """It starts nothing. Raises `UsageError` for fields that don't fit the kind. `variables` may hold its key."""

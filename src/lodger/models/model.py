@@ -33,10 +33,10 @@ class ModelError(LodgerError):
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
     """USD per million tokens. Cached tokens cost what input does unless they have a price of their own."""
 
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
+    input: float  # for what the model reads
+    output: float  # for what it writes
+    cache_read: float | None = None  # for input from the cache, if not as `input`
+    cache_write: float | None = None  # for input that is written to it, if not as `input`
 
     def __post_init__(self) -> None:
         if not all(0 <= (rate or 0) < 1e9 for rate in (self.input, self.output, self.cache_read, self.cache_write)):

@@ -30,149 +30,159 @@ _Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
 
 
 class CompactionSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    reserve: _Count | None = None
-    keep: _Count | None = None
+    reserve: _Count | None = None  # compact when this few tokens of the window are left. At most a quarter of it counts
+    keep: _Count | None = None  # the latest tokens that stay word for word. At most a quarter of the window counts
+    # The share of the window from which old tool output is masked. 1 is never.
     mask_at: Annotated[float, Meta(gt=0, le=1)] | None = None
 
 
 class RetrySettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    attempts: Annotated[int, Meta(ge=1)] | None = None
-    delay: _Seconds | None = None
-    max_delay: _Seconds | None = None
-    max_retry_after: _Seconds | None = None
+    attempts: Annotated[int, Meta(ge=1)] | None = None  # for one request, in all
+    delay: _Seconds | None = None  # seconds before the second attempt. It doubles for each later one, with jitter
+    max_delay: _Seconds | None = None  # the seconds at which it stops doubling
+    max_retry_after: _Seconds | None = None  # if a provider asks for a wait of more seconds, the turn fails
 
 
 class BudgetSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    per_session: _Dollars | None = None
-    per_day: _Dollars | None = None
+    per_session: _Dollars | None = None  # USD. `--max-cost` outranks it, for one run
+    per_day: _Dollars | None = None  # USD, for all sessions together
 
 
 class MemorySettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    user_limit: Annotated[int, Meta(ge=1)] | None = None
-    notes_limit: Annotated[int, Meta(ge=1)] | None = None
+    user_limit: Annotated[int, Meta(ge=1)] | None = None  # characters of what it knows about you
+    notes_limit: Annotated[int, Meta(ge=1)] | None = None  # characters of its notes on one folder
 
 
 class MemoryServiceSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    kind: Literal["mem0", "honcho", "supermemory"] | None = None
+    kind: Literal["mem0", "honcho", "supermemory"] | None = None  # which service
+    # The key's variable, if not `MEM0_API_KEY`, `HONCHO_API_KEY` or `SUPERMEMORY_API_KEY`.
     api_key_env: str | None = None
-    url: str | None = None
+    url: str | None = None  # another server with the hosted service's API, which may need no key
+    # Your name there, if not `lodger` or, in a named profile, `lodger-` and a digest of its name.
     user: Annotated[str, Meta(pattern="^[a-zA-Z0-9_-]{1,64}$")] | None = None
-    save: bool = True
-    timeout: Annotated[float, Meta(gt=0, le=30)] = 3
-    retry_after: Annotated[float, Meta(ge=0, le=86_400)] = 60
+    save: bool = True  # with false it only recalls
+    timeout: Annotated[float, Meta(gt=0, le=30)] = 3  # seconds that a message may wait for what is recalled
+    retry_after: Annotated[float, Meta(ge=0, le=86_400)] = 60  # seconds without recalling, or saving, after a failure
 
 
 class HomeAssistantSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    url: str | None = None
-    token_env: str = "HASS_TOKEN"
-    timeout: Annotated[float, Meta(gt=0, le=300)] = 30
+    url: str | None = None  # its address. Without one there are no tools
+    token_env: str = "HASS_TOKEN"  # the token's variable
+    timeout: Annotated[float, Meta(gt=0, le=300)] = 30  # seconds for a request
 
 
 class LearningSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    reviews: bool = True
-    hold: bool = False
-    steps: Annotated[int, Meta(ge=1)] = 10
-    turns: Annotated[int, Meta(ge=1)] = 10
+    reviews: bool = True  # whether sessions are reviewed for what to learn
+    hold: bool = False  # whether every change to memory or skills waits for `accept`
+    steps: Annotated[int, Meta(ge=1)] = 10  # the steps since the last review that make one due
+    turns: Annotated[int, Meta(ge=1)] = 10  # the turns that do
 
 
 class RecallSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    meaning: bool = False
+    meaning: bool = False  # also search sessions and tools by meaning, with a small model that is downloaded
 
 
 class SubagentSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    parallel: Annotated[int, Meta(ge=1)] | None = None
-    depth: Annotated[int, Meta(ge=1, le=8)] | None = None
-    per_turn: Annotated[int, Meta(ge=1)] | None = None
+    parallel: Annotated[int, Meta(ge=1)] | None = None  # children of one session at work at once
+    depth: Annotated[int, Meta(ge=1, le=8)] | None = None  # with 2, a child may have children
+    per_turn: Annotated[int, Meta(ge=1)] | None = None  # tasks that one turn may begin
 
 
 class TelemetrySettings(Struct, frozen=True, forbid_unknown_fields=True):
-    enabled: bool = False
-    endpoint: str | None = None
+    enabled: bool = False  # whether to send traces, which needs `lodger[otel]`
+    endpoint: str | None = None  # for OTLP over HTTP. Without it the usual `OTEL_` variables decide
 
 
 class CheckpointSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    enabled: bool | None = None
-    max_file_mb: Annotated[float, Meta(gt=0, lt=1e9)] | None = None
-    max_files: Annotated[int, Meta(gt=0, lt=10**9)] | None = None
-    days: Annotated[float, Meta(gt=0, lt=1e9)] | None = None
+    enabled: bool | None = None  # whether snapshots are taken
+    max_file_mb: Annotated[float, Meta(gt=0, lt=1e9)] | None = None  # larger files are skipped
+    max_files: Annotated[int, Meta(gt=0, lt=10**9)] | None = None  # no snapshot is taken while more are new
+    days: Annotated[float, Meta(gt=0, lt=1e9)] | None = None  # older snapshots are pruned
 
 
 class GoalSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    rounds: Annotated[int, Meta(gt=0, lt=10**9)] = 20
-    timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 600
-    judge: str | None = None
+    rounds: Annotated[int, Meta(gt=0, lt=10**9)] = 20  # before a goal pauses
+    timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 600  # seconds for the check, after which it has failed
+    judge: str | None = None  # a model, if not the side model or else the session's own
 
 
 class ScriptSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    seconds: Annotated[float, Meta(gt=0, le=3_600)] | None = None
-    memory_mb: Annotated[int, Meta(gt=0, le=65_536)] | None = None
-    calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None
+    seconds: Annotated[float, Meta(gt=0, le=3_600)] | None = None  # of computing, without its calls' time
+    memory_mb: Annotated[int, Meta(gt=0, le=65_536)] | None = None  # for one script
+    calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None  # of tools, by one script
 
 
 class BoardSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    workers: Annotated[int, Meta(ge=0, le=64)] = 2
-    max_failures: Annotated[int, Meta(ge=1, le=20)] = 3
+    workers: Annotated[int, Meta(ge=0, le=64)] = 2  # that the service starts. With 0, only your own work the board
+    max_failures: Annotated[int, Meta(ge=1, le=20)] = 3  # failed attempts before a task is given up
+    # Seconds before the second attempt. It doubles for each later one.
     retry_delay: Annotated[float, Meta(ge=0, le=86_400)] = 30
-    max_steps: Annotated[int, Meta(ge=1)] = 200
+    max_steps: Annotated[int, Meta(ge=1)] = 200  # replies before a task is blocked
 
 
 class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    deny: tuple[str, ...] = ()
-    ask: tuple[str, ...] = ()
-    allow: tuple[str, ...] = ()
-    reviewer: str | bool = False  # true is the side model
-    after_outside: Literal["ask", "allow"] = "ask"
-    unattended: Literal["pause", "deny"] = "pause"
-    expire_after: Annotated[float, Meta(gt=0, lt=1e9)] | None = None
+    deny: tuple[str, ...] = ()  # rules for what is refused
+    ask: tuple[str, ...] = ()  # rules for what asks
+    allow: tuple[str, ...] = ()  # rules for what runs unasked
+    reviewer: str | bool = False  # a model that judges what would be asked. True is the side model
+    after_outside: Literal["ask", "allow"] = "ask"  # whether sending asks once a session has read outside content
+    unattended: Literal["pause", "deny"] = "pause"  # what a question does with `-p` or `--json`
+    expire_after: Annotated[float, Meta(gt=0, lt=1e9)] | None = None  # seconds until no answer counts as no
 
 
 class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    # More hosts that commands may reach. `localhost:PORT` opens a port of this machine.
     allow_domains: tuple[str, ...] = ()
-    allow_writes: tuple[str, ...] = ()
-    pass_variables: tuple[str, ...] = ()
-    kind: KindName | None = None
+    allow_writes: tuple[str, ...] = ()  # more folders that they may write to
+    pass_variables: tuple[str, ...] = ()  # those that they get although they look like secrets
+    kind: KindName | None = None  # if not the best that works
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    # PostgreSQL's address, in place of the home's SQLite file. See docs/machines.md.
     store: Annotated[str, Meta(pattern="^postgres(ql)?://")] | None = None
-    model: str | None = None
-    fallback: tuple[str, ...] = ()
-    side_model: str | None = None
-    thinking: Thinking | None = None
-    watchdog: Annotated[float, Meta(ge=0, lt=1e9)] = 600
-    environment: str | None = None
-    todos: bool = False
-    nudges: bool = True
-    show_tools: tuple[str, ...] = ()
-    providers: dict[str, Provider] = {}
-    compaction: CompactionSettings = CompactionSettings()
-    retry: RetrySettings = RetrySettings()
-    budget: BudgetSettings = BudgetSettings()
-    memory: MemorySettings = MemorySettings()
+    model: str | None = None  # `PROVIDER/NAME` or `local`, if not the one that a key implies. See docs/models.md
+    fallback: tuple[str, ...] = ()  # the models to try, in order, when it fails. See docs/cost.md
+    side_model: str | None = None  # a cheaper one, for side calls such as titles. See docs/cost.md
+    thinking: Thinking | None = None  # how much the model thinks, if not as its provider chooses
+    watchdog: Annotated[float, Meta(ge=0, lt=1e9)] = 600  # seconds that a turn may make no progress. 0 is for ever
+    environment: str | None = None  # where commands run, if not in the sandbox. See docs/environments.md
+    todos: bool = False  # whether the model keeps a to-do list. See docs/goals.md
+    nudges: bool = True  # whether a model that stops too early is sent back. See docs/goals.md
+    show_tools: tuple[str, ...] = ()  # hidden tools or sets to show directly. See docs/finding-tools.md
+    providers: dict[str, Provider] = {}  # a host of models. See docs/models.md
+    compaction: CompactionSettings = CompactionSettings()  # making room in the window. See docs/cost.md
+    retry: RetrySettings = RetrySettings()  # requests to a model that fail. See docs/protocols.md
+    budget: BudgetSettings = BudgetSettings()  # caps on spending. See docs/cost.md
+    memory: MemorySettings = MemorySettings()  # how much is remembered. See docs/memory.md
+    # Memory that is kept elsewhere. See docs/memory-services.md.
     memory_service: MemoryServiceSettings = MemoryServiceSettings()
-    learning: LearningSettings = LearningSettings()
-    recall: RecallSettings = RecallSettings()
-    subagents: SubagentSettings = SubagentSettings()
-    telemetry: TelemetrySettings = TelemetrySettings()
-    checkpoints: CheckpointSettings = CheckpointSettings()
-    goals: GoalSettings = GoalSettings()
-    permissions: PermissionSettings = PermissionSettings()
-    sandbox: SandboxSettings = SandboxSettings()
+    learning: LearningSettings = LearningSettings()  # from corrections. See docs/memory.md
+    recall: RecallSettings = RecallSettings()  # searching past sessions. See docs/recall.md
+    subagents: SubagentSettings = SubagentSettings()  # their limits. See docs/subagents.md
+    telemetry: TelemetrySettings = TelemetrySettings()  # OpenTelemetry. See docs/cost.md
+    checkpoints: CheckpointSettings = CheckpointSettings()  # snapshots of the project. See docs/undo.md
+    goals: GoalSettings = GoalSettings()  # for `/goal`. See docs/goals.md
+    permissions: PermissionSettings = PermissionSettings()  # what asks. See docs/permissions.md
+    sandbox: SandboxSettings = SandboxSettings()  # what commands can reach. See docs/security.md
+    # A place to run commands. See docs/environments.md and docs/cloud-sandboxes.md.
     environments: dict[str, EnvironmentSettings] = {}
-    board: BoardSettings = BoardSettings()
-    hooks: HookSettings = HookSettings()
-    scripts: ScriptSettings = ScriptSettings()
-    mcp: dict[str, McpServer] = {}
-    web: WebSettings = WebSettings()
-    browser: BrowserSettings = BrowserSettings()
-    pictures: PictureSettings = PictureSettings()
-    voice: VoiceSettings = VoiceSettings()
+    board: BoardSettings = BoardSettings()  # tasks for background workers. See docs/board.md
+    hooks: HookSettings = HookSettings()  # your own commands. See docs/hooks.md
+    scripts: ScriptSettings = ScriptSettings()  # limits of the model's scripts. See docs/scripts.md
+    mcp: dict[str, McpServer] = {}  # a server of tools. See docs/mcp.md
+    web: WebSettings = WebSettings()  # searching and fetching. See docs/web.md
+    browser: BrowserSettings = BrowserSettings()  # using sites. See docs/web.md
+    pictures: PictureSettings = PictureSettings()  # seeing and drawing. See docs/pictures.md
+    voice: VoiceSettings = VoiceSettings()  # listening and speaking. See docs/voice.md
+    # Tools for your home. See docs/channels/homeassistant.md.
     homeassistant: HomeAssistantSettings = HomeAssistantSettings()
-    a2a: dict[str, RemoteAgentSettings] = {}
-    service: ServiceSettings = ServiceSettings()
-    server: ServerSettings = ServerSettings()
-    roles: RolesSettings = RolesSettings()
-    channels: dict[str, dict[str, Any]] = {}  # each kind checks its own table, so that no start has to import it
+    a2a: dict[str, RemoteAgentSettings] = {}  # another agent, as a subagent. See docs/a2a.md
+    service: ServiceSettings = ServiceSettings()  # for `lodger serve`. See docs/service.md
+    server: ServerSettings = ServerSettings()  # the service's HTTP. See docs/http.md
+    roles: RolesSettings = RolesSettings()  # what people may do in the service. See docs/chats.md
+    # A chat platform, whose kind checks the table when the service starts. See docs/chats.md.
+    channels: dict[str, dict[str, Any]] = {}
 
 
 def read_settings(*files: Path) -> Settings:

@@ -24,21 +24,23 @@ class McpServer(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     grant: with "client_credentials", that client signs in at `issuer`, and no person has to.
     """
 
-    command: Sequence[str] = ()
-    env: dict[str, str] = {}
-    folder: str | None = None
-    url: str | None = None
-    headers: dict[str, str] = {}
-    sse: bool = False
-    description: str = ""
-    tools: Sequence[str] = ("*",)
-    timeout: float = 60
-    enabled: bool = True
+    command: Sequence[str] = ()  # a program that speaks MCP on stdio, with its arguments
+    env: dict[str, str] = {}  # its variables, beside a few plain ones such as `PATH` and `HOME`
+    folder: str | None = None  # where it starts
+    url: str | None = None  # a server on Streamable HTTP, in place of a command
+    headers: dict[str, str] = {}  # for each request to it
+    sse: bool = False  # it takes only the older transport of that name
+    description: str = ""  # a few words for the prompt
+    tools: Sequence[str] = ("*",)  # those to offer, by the server's names, which may hold `*`
+    timeout: float = 60  # seconds to start, and for a call to go without progress
+    enabled: bool = True  # false keeps the table and leaves the server out
+    # For OAuth where a client can't register itself. It may be a metadata document's address.
     client_id: str | None = None
-    client_secret: str | None = None
-    redirect_uri: str | None = None
+    client_secret: str | None = None  # that client's
+    redirect_uri: str | None = None  # the one that it is registered with
+    # With `client_credentials` it signs in with no person.
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
-    issuer: str | None = None
+    issuer: str | None = None  # where it does that
 
     def __post_init__(self) -> None:
         if isinstance(self.command, str) or isinstance(self.tools, str):

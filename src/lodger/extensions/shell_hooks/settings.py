@@ -12,21 +12,22 @@ _MAX_COMMAND_CHARACTERS = 10_000
 class Hook(Struct, frozen=True, forbid_unknown_fields=True):
     """What is left out is taken from the table around it."""
 
-    command: str
-    type: Literal["command"] = "command"
-    timeout: _Seconds | None = None
-    sandboxed: bool | None = None
+    command: str  # a script for bash
+    type: Literal["command"] = "command"  # there is no other
+    timeout: _Seconds | None = None  # if not that of the table around it
+    sandboxed: bool | None = None  # if not as in the table around it
 
 
 class HookTable(Struct, frozen=True, forbid_unknown_fields=True):
     """One `command`, or several `hooks`, for the tools that `matcher` names."""
 
+    # Tools' names, as in `Edit|Write`, or a regular expression found in the name. Empty or `*` is all.
     matcher: str = ""
-    command: str | None = None
-    hooks: tuple[Hook, ...] = ()
-    type: Literal["command"] = "command"
-    timeout: _Seconds = 60
-    sandboxed: bool = False
+    command: str | None = None  # a script for bash
+    hooks: tuple[Hook, ...] = ()  # several commands instead
+    type: Literal["command"] = "command"  # there is no other
+    timeout: _Seconds = 60  # seconds
+    sandboxed: bool = False  # run it where the model's commands run
 
     def __post_init__(self) -> None:
         if (self.command is None) == (not self.hooks):
@@ -59,9 +60,9 @@ class HookTable(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class HookSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    PreToolUse: tuple[HookTable, ...] = ()
-    PostToolUse: tuple[HookTable, ...] = ()
-    Stop: tuple[HookTable, ...] = ()
+    PreToolUse: tuple[HookTable, ...] = ()  # before a call runs or is asked about
+    PostToolUse: tuple[HookTable, ...] = ()  # after a call that did not fail
+    Stop: tuple[HookTable, ...] = ()  # when the model has finished
 
     def __bool__(self) -> bool:
         return bool(self.PreToolUse or self.PostToolUse or self.Stop)

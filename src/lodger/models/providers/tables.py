@@ -22,32 +22,36 @@ _Headers = dict[Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]+\Z")], str]
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """A `[providers.NAME.models.MODEL]` table. Each field is the client's argument or `ModelProfile`'s of that name."""
 
-    context_window: _Tokens | None = None
-    price: Price | None = None
+    context_window: _Tokens | None = None  # tokens. The catalogue's outranks the default
+    price: Price | None = None  # USD per million tokens, if not the catalogue's
+    # The longest reply. It is lowered to what the window leaves, or to a limit that the host names.
     max_tokens: _Tokens | None = None
-    options: dict[str, Any] | None = None
-    headers: _Headers | None = None
-    quirks: Quirks | None = None
+    options: dict[str, Any] | None = None  # more fields for each request, such as `{ temperature = 0.2 }`
+    headers: _Headers | None = None  # more for each request
+    quirks: Quirks | None = None  # they outrank its provider's and the catalogue's
+    # Seconds until the first text, reasoning or call. Keep-alive signals don't count.
     first_token_timeout: _Seconds | None = None
-    idle_timeout: _Seconds | None = None
-    instructions: str | None = None
-    edit_format: Literal["replace", "patch"] | None = None
-    without_tools: tuple[str, ...] | None = None
+    idle_timeout: _Seconds | None = None  # seconds of silence allowed after that
+    instructions: str | None = None  # more for its system prompt
+    edit_format: Literal["replace", "patch"] | None = None  # GPT-4.1, GPT-5 and later, and Codex get `patch` by default
+    without_tools: tuple[str, ...] | None = None  # those that it is not given
 
 
 class Provider(Struct, frozen=True, forbid_unknown_fields=True):
     """A `[providers.NAME]` table. Under a built-in provider's name, it changes only the fields that it gives."""
 
-    base_url: str | None = None  # may hold {VARIABLES}
+    base_url: str | None = None  # its address, in which `{NAME}` stands for that variable
+    # The key's variable, or "" for none. Of several, one serves until it is refused.
     api_key_env: _Variable | tuple[_Variable, ...] | None = None
-    default_model: str | None = None
-    api: Api | None = None
-    quirks: Quirks | None = None
-    headers: _Headers | None = None
-    credentials: Literal["aws", "google"] | None = None  # used when no key is set
-    server: Server | None = None  # the user's own: it is free, may need no key, and is asked for its windows
-    sign_in: str | None = None  # the page, on the host of `base_url`, that grants a key as OpenRouter's does
-    models: dict[str, ModelSettings] | None = None
+    default_model: str | None = None  # what `setup` and `/model` offer
+    api: Api | None = None  # its protocol, if not `openai-chat`
+    quirks: Quirks | None = None  # how its models depart from the protocol
+    headers: _Headers | None = None  # more for each request. They are not masked, so they are no place for a key
+    # Whose to use when no key is set. Bedrock's protocol implies `aws`.
+    credentials: Literal["aws", "google"] | None = None
+    server: Server | None = None  # a local one: it is free, may need no key, and is asked for its windows
+    sign_in: str | None = None  # the path of a page, on the host of `base_url`, that grants keys as OpenRouter's does
+    models: dict[str, ModelSettings] | None = None  # one of its models
 
     @property
     def key_variables(self) -> list[str]:

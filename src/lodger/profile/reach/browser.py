@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 class BrowserSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    enabled: bool = True
-    program: str | None = None
-    headless: bool = True
-    sandbox: bool = True
-    timeout: Annotated[float, Meta(gt=0, le=300)] = 30
+    enabled: bool = True  # whether the model has it
+    program: str | None = None  # if not the first Chromium, Chrome, Edge or Brave that is found
+    headless: bool = True  # false shows the window, to watch or to sign in yourself
+    sandbox: bool = True  # Chromium's own. Some containers can't have it, and under root it is off
+    timeout: Annotated[float, Meta(gt=0, le=300)] = 30  # seconds for an action
 
 
 def extensions(profile: Profile) -> list[object]:

@@ -16,21 +16,23 @@ _Dollars = Annotated[float, Meta(ge=0, lt=1e9)]
 
 
 class PictureSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    vision: str | None = None
+    vision: str | None = None  # any model that can see
+    # Patterns for the models that get words in place of pictures. `vision` never does.
     text_only: tuple[str, ...] = ("*",)
-    draw: str | None = None
-    draw_price: _Dollars | None = None
+    draw: str | None = None  # `PROVIDER/NAME`, behind OpenAI's images API or Gemini's API
+    draw_price: _Dollars | None = None  # USD for a picture. Caps need it
 
 
 class VoiceSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    listen: str | None = None
-    speak: str | None = None
+    listen: str | None = None  # the model that transcribes
+    speak: str | None = None  # the model that reads aloud
+    # Of what it hears. Set it if Whisper hears no speech where there is some.
     language: Annotated[str, Meta(pattern="^[a-z]{2,3}$")] | None = None
-    speaker: str = "alloy"
-    max_minutes: Annotated[float, Meta(gt=0, le=60)] = 10
-    listen_price: _Dollars | None = None
-    speak_price: _Dollars | None = None
-    replies: Replies = "spoken"  # in a chat, until /voice says otherwise
+    speaker: str = "alloy"  # a provider's name for its voice
+    max_minutes: Annotated[float, Meta(gt=0, le=60)] = 10  # the longest recording
+    listen_price: _Dollars | None = None  # a provider's USD for a minute. Caps need it
+    speak_price: _Dollars | None = None  # a provider's USD for 1,000 characters. Caps need it
+    replies: Replies = "spoken"  # when a chat's also come as voice notes, until `/voice` says otherwise
 
 
 def extensions(profile: Profile) -> list[object]:

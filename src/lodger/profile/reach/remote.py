@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
 
 class RemoteAgentSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    url: str
-    description: str
-    token_env: str | None = None
-    timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 1_800
+    url: str  # its address
+    description: str  # tells the model when to use it
+    token_env: str | None = None  # the variable of a bearer token
+    timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 1_800  # seconds for it to answer or to ask
 
 
 def remote_agents(profile: Profile) -> list[Subagent]:

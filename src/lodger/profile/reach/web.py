@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 
 class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    search: Service | bool = True
-    api_key_env: str | None = None
-    base_url: str | None = None
-    searches_per_turn: Annotated[int, Meta(ge=1)] = 20
-    fetch: bool = True
-    allow_private: tuple[str, ...] = ()
-    timeout: Annotated[float, Meta(gt=0, le=300)] = 30
+    search: Service | bool = True  # true is the first service whose key is set, or else DuckDuckGo
+    api_key_env: str | None = None  # the key's variable, if not `BRAVE_API_KEY`, `TAVILY_API_KEY` or `EXA_API_KEY`
+    base_url: str | None = None  # the search service's address. SearXNG needs it
+    searches_per_turn: Annotated[int, Meta(ge=1)] = 20  # further ones are refused
+    fetch: bool = True  # whether the model may read pages
+    allow_private: tuple[str, ...] = ()  # private hosts or networks that may be read, also by the browser
+    timeout: Annotated[float, Meta(gt=0, le=300)] = 30  # seconds for a search or a page
 
 
 def extensions(profile: Profile) -> list[object]:

@@ -20,14 +20,14 @@ MAX_COMMAND_BYTES = 64  # of a button's. Telegram holds no more
 class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A `[channels.NAME]` table. Each kind adds its own keys."""
 
-    kind: str | None = None  # by default the table's name
-    owners: tuple[str | int, ...] = ()  # senders who need no pairing
-    members: tuple[str | int, ...] = ()
-    guests: tuple[str | int, ...] = ()
+    kind: str | None = None  # if the table is not named after its kind
+    owners: tuple[str | int, ...] = ()  # ids that are you, and need no pairing
+    members: tuple[str | int, ...] = ()  # ids that are members
+    guests: tuple[str | int, ...] = ()  # ids that are guests
     pairing: bool = True  # whether a stranger is given a code, or no answer at all
-    tools: tuple[str, ...] | None = None  # narrows what a role has
+    tools: tuple[str, ...] | None = None  # narrows what each role has here
     environment: str | None = None  # for the owner's sessions here. Other roles have their own
-    deliver: str | None = None  # where replies go instead, as CHANNEL:CHAT. A webhook has no other way to answer
+    deliver: str | None = None  # where replies go instead, as `CHANNEL:CHAT`. A webhook has no other way to answer
 
 
 class Attachment(Struct, frozen=True):

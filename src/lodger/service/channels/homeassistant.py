@@ -29,13 +29,15 @@ _FLOODS = frozenset({"*", _CHANGED, "call_service"})  # by the last, each reply 
 
 
 class HomeAssistantSettings(ChannelSettings, frozen=True, kw_only=True):
-    url: str = "http://homeassistant.local:8123"
-    token_env: str = "HASS_TOKEN"
+    url: str = "http://homeassistant.local:8123"  # its address. No redirect is followed
+    token_env: str = "HASS_TOKEN"  # the token's variable
     entities: str | tuple[str, ...] = ()  # whose changes of state count, as in "binary_sensor.*_door"
-    events: str | tuple[str, ...] = ()  # other types of event
-    cooldown: Annotated[float, Meta(ge=0, le=86_400)] = 300  # for each entity, and each other type
-    per_hour: Annotated[int, Meta(ge=1, le=3_600)] = 20
-    prompt: str = "Say in a line or two what happened."
+    events: str | tuple[str, ...] = ()  # other types of event. Most need an administrator's token
+    # Seconds after an event in which others of that entity or type are dropped.
+    cooldown: Annotated[float, Meta(ge=0, le=86_400)] = 300
+    per_hour: Annotated[int, Meta(ge=1, le=3_600)] = 20  # for all events together. More are dropped, and logged
+    prompt: str = "Say in a line or two what happened."  # what to do with each event
+    # The service that gets replies. The default is the sidebar.
     notify: Annotated[str, Meta(pattern="^[a-z0-9_]+$")] = _SIDEBAR
 
 

@@ -30,11 +30,12 @@ _log = logging.getLogger("lodger.service")
 
 
 class IrcSettings(ChannelSettings, frozen=True, kw_only=True):
-    server: str
-    account: Annotated[str, Meta(pattern=rf"(?ai)^{_ACCOUNT}\Z")]  # and our nick
-    password_env: str = "IRC_PASSWORD"
+    server: str  # `ircs://HOST[:PORT]`, or `irc://` without TLS
+    account: Annotated[str, Meta(pattern=rf"(?ai)^{_ACCOUNT}\Z")]  # Lodger's, which is also its nick
+    password_env: str = "IRC_PASSWORD"  # the variable of its password
+    # Those to join, such as "#home". Invitations are ignored.
     rooms: tuple[Annotated[str, Meta(pattern=r"^[#&][^\s,\x00-\x1f]{1,49}\Z")], ...] = ()
-    line_seconds: Annotated[float, Meta(ge=0, le=10)] = 1.0
+    line_seconds: Annotated[float, Meta(ge=0, le=10)] = 1.0  # the wait after each line, for the server's flood limit
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"ircs?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", self.server):

@@ -38,10 +38,10 @@ _FILE_NAMES = {"image": "image.jpg", "video": "video.mp4", "audio": "voice.m4a",
 
 
 class LineSettings(ChannelSettings, frozen=True, kw_only=True):
-    token_env: str = "LINE_CHANNEL_ACCESS_TOKEN"
-    secret_env: str = "LINE_CHANNEL_SECRET"
-    base_url: Url = "https://api.line.me"
-    media_url: Url = "https://api-data.line.me"
+    token_env: str = "LINE_CHANNEL_ACCESS_TOKEN"  # the access token's variable
+    secret_env: str = "LINE_CHANNEL_SECRET"  # that of the secret that signs callbacks. Set-up can't try it
+    base_url: Url = "https://api.line.me"  # the API
+    media_url: Url = "https://api-data.line.me"  # where files are fetched from
 
 
 class _Profile(Struct, rename="camel"):

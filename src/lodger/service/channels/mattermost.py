@@ -41,8 +41,8 @@ _log = logging.getLogger("lodger.service")
 
 
 class MattermostSettings(ChannelSettings, frozen=True, kw_only=True):
-    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]
-    token_env: str = "MATTERMOST_TOKEN"
+    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # the server's, with its subpath if it has one
+    token_env: str = "MATTERMOST_TOKEN"  # the variable of the bot's token
 
 
 class _User(Struct):

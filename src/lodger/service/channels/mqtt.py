@@ -18,9 +18,10 @@ _MAX_PAYLOAD_BYTES = 500_000
 
 
 class MqttSettings(ChannelSettings, frozen=True, kw_only=True):
-    broker: str
-    user: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")] = "lodger"
-    password_env: str = "MQTT_PASSWORD"
+    broker: str  # `mqtts://HOST[:PORT]`, or `mqtt://` without TLS
+    user: Annotated[str, Meta(pattern=rf"^{_NAME}\Z")] = "lodger"  # Lodger's account
+    password_env: str = "MQTT_PASSWORD"  # the variable of its password
+    # What the topics begin with.
     prefix: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)*\Z", max_length=200)] = "lodger"
 
     def __post_init__(self) -> None:

@@ -24,9 +24,9 @@ _SILENCE_SECONDS = 150  # the server sends a keepalive every 45
 
 
 class NtfySettings(ChannelSettings, frozen=True, kw_only=True):
-    server: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+/?$")]
-    topic: Annotated[str, Meta(pattern=rf"^{_TOPIC}\Z")]
-    token_env: str = "NTFY_TOKEN"
+    server: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+/?$")]  # its address, as in its `base-url`
+    topic: Annotated[str, Meta(pattern=rf"^{_TOPIC}\Z")]  # the only one that it reads and writes
+    token_env: str = "NTFY_TOKEN"  # the token's variable
 
 
 class _File(Struct):

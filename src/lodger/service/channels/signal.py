@@ -36,9 +36,9 @@ _log = logging.getLogger("lodger.service")
 
 
 class SignalSettings(ChannelSettings, frozen=True, kw_only=True):
-    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]
-    account: Annotated[str, Meta(pattern=r"^\+[0-9]{5,15}$")]
-    token_env: str | None = None  # for a proxy that guards the daemon, which asks for no password itself
+    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # the daemon's, such as `http://127.0.0.1:8080`
+    account: Annotated[str, Meta(pattern=r"^\+[0-9]{5,15}$")]  # the number, with its `+`
+    token_env: str | None = None  # the variable of a token for a proxy that guards the daemon
 
 
 class _File(Struct, rename="camel"):

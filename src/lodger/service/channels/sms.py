@@ -22,11 +22,13 @@ _NO_REPLY = Receipt(200, "<Response/>", "text/xml")  # as plain text, an answer 
 
 
 class SmsSettings(ChannelSettings, frozen=True, kw_only=True):
-    account_sid: Annotated[str, Meta(pattern=r"^AC[0-9a-fA-F]{32}$")]
-    number: Annotated[str, Meta(pattern=f"^{_NUMBER}$")]
-    public_url: Url
+    account_sid: Annotated[str, Meta(pattern=r"^AC[0-9a-fA-F]{32}$")]  # the account's, which begins with `AC`
+    number: Annotated[str, Meta(pattern=f"^{_NUMBER}$")]  # Lodger's, such as "+15550100000"
+    public_url: Url  # the address that Twilio was given and signs. With any other, every message gets a 401
+    # The variable of the account's auth token. API keys and shared signing keys won't do.
     token_env: str = "TWILIO_AUTH_TOKEN"
-    base_url: Url = "https://api.twilio.com"
+    base_url: Url = "https://api.twilio.com"  # the API
+    # Where the API may redirect a download. They get no credentials.
     media_urls: tuple[Url, ...] = (
         "https://mms.twiliocdn.com",
         "https://media.twiliocdn.com",

@@ -39,12 +39,13 @@ _BUTTONS_A_CARD = 6
 
 
 class TeamsSettings(ChannelSettings, frozen=True, kw_only=True):
-    app_id: Annotated[str, Meta(pattern=f"^{_GUID}$")]
-    tenant_id: Annotated[str, Meta(pattern=f"^{_GUID}$")]
-    secret_env: str = "TEAMS_CLIENT_SECRET"
-    base_url: Url = "https://smba.trafficmanager.net/teams"
-    login_url: Url = "https://login.microsoftonline.com"
-    keys_url: Url = "https://login.botframework.com/v1/.well-known/keys"
+    app_id: Annotated[str, Meta(pattern=f"^{_GUID}$")]  # the bot's Microsoft App ID
+    tenant_id: Annotated[str, Meta(pattern=f"^{_GUID}$")]  # its tenant's ID
+    secret_env: str = "TEAMS_CLIENT_SECRET"  # the variable of the secret's value
+    base_url: Url = "https://smba.trafficmanager.net/teams"  # the API, until a callback names the organisation's region
+    login_url: Url = "https://login.microsoftonline.com"  # where access tokens come from
+    keys_url: Url = "https://login.botframework.com/v1/.well-known/keys"  # the keys that sign callbacks
+    # Hosts beside `*.sharepoint.com` that uploads may be fetched from. They get no token.
     media_urls: tuple[Url, ...] = ()
 
 

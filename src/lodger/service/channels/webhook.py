@@ -32,10 +32,11 @@ _MAX_NAME_CHARACTERS = 100
 
 
 class WebhookSettings(ChannelSettings, frozen=True, kw_only=True):
-    secret_env: str = "WEBHOOK_SECRET"
+    secret_env: str = "WEBHOOK_SECRET"  # the secret's variable
+    # `X-Hub-Signature-256`, or Standard Webhooks with a `whsec_` secret.
     signature: Literal["github", "standard"] = "github"
-    events: tuple[str, ...] = ()  # such as "issues" or "issues.opened". By default, all
-    prompt: str = "Say in a few lines what happened."
+    events: tuple[str, ...] = ()  # such as "issues" or "issues.opened". Empty is all
+    prompt: str = "Say in a few lines what happened."  # what to do with each delivery
 
 
 class _GitHub:

@@ -43,10 +43,12 @@ _log = logging.getLogger("lodger.service")
 
 
 class XmppSettings(ChannelSettings, frozen=True, kw_only=True):
-    jid: _Address
-    password_env: str = "XMPP_PASSWORD"
+    jid: _Address  # Lodger's address
+    password_env: str = "XMPP_PASSWORD"  # the variable of its password
+    # Where to connect with STARTTLS, if not where DNS says.
     host: Annotated[str, Meta(pattern=r"^[\w.:-]+\Z")] | None = None
-    port: Annotated[int, Meta(ge=1, le=65_535)] = 5222
+    port: Annotated[int, Meta(ge=1, le=65_535)] = 5222  # it counts only with `host`
+    # Those to join, such as "home@rooms.example.org". They must exist. Invitations are ignored.
     rooms: tuple[_Address, ...] = ()
 
 

@@ -28,10 +28,10 @@ _STORE_WAITS = (0.2, 1, 5, 20)
 
 
 class DingTalkSettings(ChannelSettings, frozen=True, kw_only=True):
-    client_id: str
-    secret_env: str = "DINGTALK_CLIENT_SECRET"
-    api_url: Url = "https://api.dingtalk.com"
-    upload_url: Url = "https://oapi.dingtalk.com"
+    client_id: str  # the Client ID, which is also the robot's code
+    secret_env: str = "DINGTALK_CLIENT_SECRET"  # the Client Secret's variable
+    api_url: Url = "https://api.dingtalk.com"  # the API
+    upload_url: Url = "https://oapi.dingtalk.com"  # the older API, which takes uploads
 
 
 class _Grant(Struct, rename="camel"):

@@ -21,9 +21,10 @@ _FLAT_WAVEFORM = b64encode(bytes([96] * 64)).decode()  # the true one would take
 
 
 class DiscordSettings(ChannelSettings, frozen=True, kw_only=True):
-    token_env: str = "DISCORD_BOT_TOKEN"
-    api_url: str = "https://discord.com/api/v10"  # which names the gateway
-    files_url: str = "https://cdn.discordapp.com"
+    token_env: str = "DISCORD_BOT_TOKEN"  # the variable of the bot's token
+    # It names the gateway. A service's Discord channels must all have the same.
+    api_url: str = "https://discord.com/api/v10"
+    files_url: str = "https://cdn.discordapp.com"  # the only host that files are fetched from
 
 
 class Discord(Channel):

@@ -29,19 +29,19 @@ _log = logging.getLogger("lodger.service")
 
 
 class EmailSettings(ChannelSettings, frozen=True, kw_only=True):
-    address: Annotated[str, Meta(pattern=f"^{ADDRESS}$")]
+    address: Annotated[str, Meta(pattern=f"^{ADDRESS}$")]  # Lodger's own
     authserv_id: _Name  # how the mailbox's own server names itself in Authentication-Results
-    imap_host: _Name
-    imap_port: _Port = 993
-    imap_security: Security = "tls"
-    smtp_host: _Name
-    smtp_port: _Port = 587
-    smtp_security: Security = "starttls"
-    user: _Name | None = None  # by default the address
-    password_env: str = "EMAIL_PASSWORD"
-    poll_seconds: Annotated[float, Meta(gt=0)] = 15
-    replies_per_hour: Annotated[int, Meta(ge=1)] = 30  # to one address
-    pairing: bool = False  # or else every spammer would get an answer
+    imap_host: _Name  # where it reads mail
+    imap_port: _Port = 993  # that server's
+    imap_security: Security = "tls"  # with TLS of either kind, the certificate is verified
+    smtp_host: _Name  # where it sends mail
+    smtp_port: _Port = 587  # that server's
+    smtp_security: Security = "starttls"  # port 465 takes `tls`
+    user: _Name | None = None  # the login to both servers, if not the address
+    password_env: str = "EMAIL_PASSWORD"  # the variable of its password
+    poll_seconds: Annotated[float, Meta(gt=0)] = 15  # between looks at the inbox
+    replies_per_hour: Annotated[int, Meta(ge=1)] = 30  # to one address. Further ones are not sent, which ends a loop
+    pairing: bool = False  # with true, every spammer would get a code
 
     def __post_init__(self) -> None:
         if any(str(each) != str(each).lower() for each in (*self.owners, *self.members, *self.guests)):

@@ -25,9 +25,9 @@ _MAX_PICTURE_BYTES = 10_000_000
 
 
 class FeishuSettings(ChannelSettings, frozen=True, kw_only=True):
-    app_id: str
-    secret_env: str = "FEISHU_APP_SECRET"
-    api_url: Url = "https://open.feishu.cn"
+    app_id: str  # the App ID, which begins with `cli_`
+    secret_env: str = "FEISHU_APP_SECRET"  # the App Secret's variable
+    api_url: Url = "https://open.feishu.cn"  # for Lark, `https://open.larksuite.com`
 
 
 class _Sent(Struct):

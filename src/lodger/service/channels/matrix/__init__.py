@@ -30,8 +30,8 @@ _log = logging.getLogger("lodger.service")
 
 
 class MatrixSettings(ChannelSettings, frozen=True, kw_only=True):
-    homeserver: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]
-    token_env: str = "MATRIX_ACCESS_TOKEN"
+    homeserver: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # its client API, of version 1.11 or later
+    token_env: str = "MATRIX_ACCESS_TOKEN"  # the token's variable
 
 
 class _Account(Struct):

@@ -25,10 +25,10 @@ _MAX_LABEL = 75
 
 
 class SlackSettings(ChannelSettings, frozen=True, kw_only=True):
-    token_env: str = "SLACK_BOT_TOKEN"
-    app_token_env: str = "SLACK_APP_TOKEN"
-    api_url: str = "https://slack.com/api"
-    files_url: str = "https://files.slack.com"
+    token_env: str = "SLACK_BOT_TOKEN"  # the variable of the bot token (`xoxb-`)
+    app_token_env: str = "SLACK_APP_TOKEN"  # that of the app-level token (`xapp-`)
+    api_url: str = "https://slack.com/api"  # the API
+    files_url: str = "https://files.slack.com"  # the only other host that gets the bot token
 
 
 class Slack(Channel):

@@ -36,8 +36,8 @@ _BLAMES_MARKUP = re.compile(r"entit|empty|too long|\burl\b", re.IGNORECASE)
 
 
 class TelegramSettings(ChannelSettings, frozen=True, kw_only=True):
-    token_env: str = "TELEGRAM_BOT_TOKEN"
-    base_url: str = "https://api.telegram.org"
+    token_env: str = "TELEGRAM_BOT_TOKEN"  # the variable of the bot's token
+    base_url: str = "https://api.telegram.org"  # the Bot API
 
 
 class Telegram(Channel):

@@ -36,12 +36,12 @@ _LINK_TAG = re.compile(r"<(?=\s*a\s)", re.IGNORECASE)  # the one tag that WeCom 
 
 
 class WeComSettings(ChannelSettings, frozen=True, kw_only=True):
-    corp_id: str
-    agent_id: int | str
-    secret_env: str = "WECOM_SECRET"
-    token_env: str = "WECOM_TOKEN"
-    key_env: str = "WECOM_AES_KEY"
-    api_url: Url = "https://qyapi.weixin.qq.com"
+    corp_id: str  # the company's ID, which begins with `ww`
+    agent_id: int | str  # the app's AgentId
+    secret_env: str = "WECOM_SECRET"  # the variable of the app's Secret
+    token_env: str = "WECOM_TOKEN"  # that of the Token, which signs callbacks
+    key_env: str = "WECOM_AES_KEY"  # that of the EncodingAESKey
+    api_url: Url = "https://qyapi.weixin.qq.com"  # the API
 
 
 class _Answer(Struct):

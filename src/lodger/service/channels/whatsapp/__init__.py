@@ -40,12 +40,13 @@ _log = logging.getLogger("lodger.service")
 
 
 class WhatsAppSettings(ChannelSettings, frozen=True, kw_only=True):
+    # In quotes. Messages to the app's other numbers are ignored.
     phone_number_id: Annotated[str, Meta(pattern=r"^[0-9]+$")]
-    token_env: str = "WHATSAPP_ACCESS_TOKEN"
-    app_secret_env: str = "WHATSAPP_APP_SECRET"
-    verify_token_env: str = "WHATSAPP_VERIFY_TOKEN"
-    base_url: Url = "https://graph.facebook.com/v23.0"
-    media_url: Url = "https://lookaside.fbsbx.com"
+    token_env: str = "WHATSAPP_ACCESS_TOKEN"  # the access token's variable
+    app_secret_env: str = "WHATSAPP_APP_SECRET"  # that of the secret that signs callbacks. Set-up can't try it
+    verify_token_env: str = "WHATSAPP_VERIFY_TOKEN"  # that of the verify token
+    base_url: Url = "https://graph.facebook.com/v23.0"  # the API
+    media_url: Url = "https://lookaside.fbsbx.com"  # the only host that files are fetched from
 
 
 class _Thing(Struct):
