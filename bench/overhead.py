@@ -25,7 +25,7 @@ def turn(harness: Harness, model: StandIn, *flags: str, reads: int = 0) -> tuple
         if done and f"page {done - 1} " not in str(messages[-1]["content"]):
             return [{"content": "A read failed."}]
         if done < reads:
-            return [tool_call(f"call_{done}", "read", path=f"page{done}.txt")]
+            return [tool_call(f"call_{done}", "read", path=f"{harness.project}/page{done}.txt")]
         peaks.append(peak_mb(process.pid))
         return [{"content": "DONE"}]
 

@@ -33,8 +33,8 @@ class _Message(Logged, frozen=True, dict=True):
         return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
 
     @cached_property
-    def encodings(self) -> dict[object, Any]:
-        """Where a model client keeps this message's wire form, so that it is encoded only once."""
+    def kept(self) -> dict[object, Any]:
+        """Where a model client keeps what it has worked out from the history up to here."""
         return {}
 
     @classmethod

@@ -8,6 +8,7 @@ from __future__ import annotations
 import errno
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -171,6 +172,16 @@ class Environment(ABC):
 def is_within(path: str, folder: str) -> bool:
     """Whether one resolved path is the other or lies below it."""
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_within_any(path: str, folders: tuple[str, ...]) -> bool:
+    return f"{path}/".startswith(_with_slashes(folders))
+
+
+@lru_cache(64)
+def _with_slashes(folders: tuple[str, ...]) -> tuple[str, ...]:
+    """Every path that a tool touches is held against the same few."""
+    return tuple(f"{folder.rstrip('/')}/" for folder in folders)
 
 
 def is_temporary(path: str) -> bool:

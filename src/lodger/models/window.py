@@ -1,12 +1,14 @@
 """Keeping a request within a model's limits, and noticing when it was not."""
 
 import re
+from collections.abc import Callable
 
 from lodger._lazy import pattern
 from lodger.core.codec import to_json
 from lodger.core.events import Message
 from lodger.core.render import Prompt
 from lodger.core.tokens import BYTES_PER_TOKEN, tokens_in
+from lodger.models.following import Follower, following
 from lodger.models.refusals import Refusal
 
 _OUTPUT_LIMIT = pattern(r"max_?(completion_|output_?|new_)?tokens|maximum tokens you requested", re.IGNORECASE)
@@ -17,7 +19,8 @@ _MARGIN = 1.1  # on a guess at the input's tokens
 
 def output_that_fits(wanted: int, window: int, prompt: Prompt) -> int:
     """Many hosts refuse a request whose input and largest possible output don't fit the window together."""
-    guess = len(to_json((prompt.system, prompt.tools))) // BYTES_PER_TOKEN + sum(map(_tokens, prompt.messages))
+    guess = len(to_json((prompt.system, prompt.tools))) // BYTES_PER_TOKEN
+    guess += following(prompt.messages, _Sum, tokens_in).total
     return min(wanted, max(window - int(guess * _MARGIN), _SMALLEST_OUTPUT_LIMIT))
 
 
@@ -41,12 +44,22 @@ def was_cut(prompt: Prompt, size: int, counted: int) -> bool:
     """
     if not 0 < counted < size / 6:
         return False
-    texts = (prompt.system, *(message.text for message in prompt.messages))
-    words = sum(len(re.findall(r"\w+", text)) for text in texts)
+    words = _words_in(prompt.system) + following(prompt.messages, _Sum, _words_of).total
     return words > max(counted * 1.2, _SMALLEST_WINDOW)
 
 
-def _tokens(message: Message) -> int:
-    if "tokens" not in message.encodings:
-        message.encodings["tokens"] = tokens_in(message)
-    return int(message.encodings["tokens"])
+class _Sum(Follower):
+    def __init__(self, measure: Callable[[Message], int]) -> None:
+        self.total = 0
+        self._measure = measure
+
+    def add(self, message: Message) -> None:
+        self.total += self._measure(message)
+
+
+def _words_of(message: Message) -> int:
+    return _words_in(message.text)
+
+
+def _words_in(text: str) -> int:
+    return len(re.findall(r"\w+", text))

@@ -112,6 +112,8 @@ class Journal:
         if self._lock is None:
             raise UsageError("The session is no longer being driven from here.")
         self.add(*events)
+        if not (self.uncommitted or self._admitting or self._committing.locked() or self._failure or self.is_lock_lost):
+            return
         write = asyncio.ensure_future(self._write())
         write.add_done_callback(lambda _: write.cancelled() or write.exception())  # the next commit raises it again
         await asyncio.shield(write)  # or we would not know whether the write was made

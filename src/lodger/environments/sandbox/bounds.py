@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lodger.core.globs import any_covers
-from lodger.environments.environment import Boundary, is_within
+from lodger.environments.environment import Boundary, is_within, is_within_any
 from lodger.environments.guards import Guard, Guards
 from lodger.environments.sandbox import defaults, walled
 from lodger.environments.sandbox.plan import Plan
@@ -35,6 +35,7 @@ class Bounds:
         boundary = replace(boundary, hidden=self._hidden, read_only=(*boundary.read_only, *defaults.login_files()))
         self._guards = Guards(boundary, (*allow_writes, self.cache, self._drafts))
         self.folder, self.walls = folder, self._guards.walls
+        self._writable = tuple(each for each in self._guards.writable if each != "/")  # by name
         self._latest: list[Guard] | None = None
 
     def plan(self) -> Plan:
@@ -47,7 +48,10 @@ class Bounds:
         """Like `realpath`, but for the tree that commands see."""
         resolved, ahead, links = "/", path.split("/")[::-1], 0
         while ahead:
-            step = posixpath.normpath(posixpath.join(resolved, ahead.pop()))
+            if (name := ahead.pop()) in ("", ".", ".."):
+                resolved = posixpath.dirname(resolved) if name == ".." else resolved
+                continue
+            step = f"{resolved.rstrip('/')}/{name}"
             try:
                 target = os.readlink(self._unmapped(step))  # noqa: PTH115
             except OSError:
@@ -69,14 +73,14 @@ class Bounds:
             self._latest = self._guards.now()
         if self._is_hidden(path):
             raise PermissionError(errno.EACCES, "The sandbox hides it", path)
-        if to_write and not (_in_any(path, self._guards.writable) and not self._is_guarded(path, "read_only")):
+        if to_write and not (is_within_any(path, self._guards.writable) and not self._is_guarded(path, "read_only")):
             raise PermissionError(errno.EROFS, "It is read-only in the sandbox", path)
         return on_disk
 
     def vacant(self) -> list[str]:
         """What is to be read-only, but is not there to be mounted."""
         literal = (path for path in self._guards.read_only() if "*" not in path)
-        return [path for path in literal if _in_any(path, self._guards.writable) and not os.path.lexists(path)]
+        return [path for path in literal if is_within_any(path, self._guards.writable) and not os.path.lexists(path)]
 
     @cached_property
     def _shown(self) -> tuple[str, ...]:
@@ -88,24 +92,26 @@ class Bounds:
         others = (path for path in (*roots, *tools) if not self.walls.hides(path))
         return (f"{self.scratch}/output", *others, *unwritable)
 
+    @cached_property
+    def _as_they_are(self) -> tuple[str, ...]:
+        return (*self._writable, *(each for each in self._shown if each != "/"))
+
     def _needed_within_walls(self) -> list[str]:
         """What must be readable there although it is not writable."""
         if not self.walls.folders:
             return []
         ours = [path for path in walled.spawner_files() if self.walls.hides(path) or is_within(path, "/tmp")]
         project = [self.folder] if self.is_read_only and self.walls.surround(self.folder) else []
-        return [path for path in (*ours, *project) if not _in_any(path, self._guards.writable)]
+        return [path for path in (*ours, *project) if not is_within_any(path, self._guards.writable)]
 
     def _unmapped(self, path: str) -> str:
         is_private = self.has_own_tmp and is_within(path, "/tmp")
-        if not is_private or _in_any(path, (each for each in (*self._guards.writable, *self._shown) if each != "/")):
-            return path
-        return f"{self.scratch}{path}"
+        return f"{self.scratch}{path}" if is_private and not is_within_any(path, self._as_they_are) else path
 
     def _is_hidden(self, path: str) -> bool:
         if is_within(path, posixpath.dirname(self.scratch)):
             return not is_within(path, f"{self.scratch}/output")
-        is_machinery = _in_any(path, _MACHINERY) and not _in_any(path, set(self._guards.writable) - {"/"})
+        is_machinery = is_within_any(path, _MACHINERY) and not is_within_any(path, self._writable)
         return is_machinery or self.walls.hides(path) or self._is_guarded(path, "hidden")
 
     def _is_guarded(self, path: str, how: str) -> bool:
@@ -124,7 +130,3 @@ def move_aside(paths: Iterable[str]) -> list[str]:
             Path(path).rename(aside := f"{path}.blocked-{os.urandom(2).hex()}")
             moved.append(f"The sandbox does not let commands create {path}, so it was moved to {aside}.")
     return moved
-
-
-def _in_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)

@@ -39,7 +39,8 @@ class Loans:
         if not self._lenders or not name.startswith(("/", "~/")) or "\0" in name:
             return None
         folder = path = _real(name)
-        while folder and not any(folder in each.lent(self._context) for each in self._lenders):
+        lent = [each.lent(self._context) for each in self._lenders]
+        while folder and not any(folder in each for each in lent):
             folder = folder.rpartition("/")[0]
         return path if folder and self._narrow([folder]) else None
 

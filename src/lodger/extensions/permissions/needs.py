@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lodger.environments.environment import is_temporary, is_within
+from lodger.environments.environment import is_temporary, is_within, is_within_any
 from lodger.environments.ignoring import lies_ignored
 from lodger.extensions.permissions.outward import through_tool
 from lodger.runtime.context import Context
@@ -111,7 +111,7 @@ def _shell_write(path: str, site: Site) -> Need:
 
 def _is_under(path: str, folders: tuple[str, ...]) -> bool:
     """On macOS, and on Windows's drives, names that differ only in case are one file."""
-    return any(is_within(path.casefold(), folder.casefold()) for folder in folders)
+    return is_within_any(path.casefold(), tuple(map(str.casefold, folders)))
 
 
 def _guarded(need: Need, site: Site) -> Need:

@@ -5,16 +5,16 @@ end. The host looks only 20 blocks back from a mark, so without the second a rou
 """
 
 from base64 import b64encode
-from functools import partial
 
 from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Reasoning, Text, ToolSpec
 from lodger.core.events import Input, Message, Reply, ToolResult
 from lodger.core.render import Prompt
-from lodger.models.wire.deferring import Found, found_in
-from lodger.models.wire.dialogue import call_ids, content_of, dialogue, parts_of
+from lodger.models.following import Follower, following
+from lodger.models.wire.deferring import Found, all_found, found_in
+from lodger.models.wire.dialogue import Dialogue, content_of, parts_of
 from lodger.models.wire.roots import plain_root
-from lodger.models.wire.writing import Json, encoded, wire_name
+from lodger.models.wire.writing import Json, wire_name
 
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _LONGEST_TITLE = 200
@@ -32,38 +32,62 @@ def fields_for(prompt: Prompt, marks_cache: bool, defers: bool) -> Json:
 
 def encode_messages(prompt: Prompt, model: str, trusted_from: int, marks_cache: bool, defers: bool) -> list[bytes]:
     """The items of `messages`. Thinking is included only where `model` did it, in a reply from `trusted_from` on."""
-    turns: list[list[bytes]] = [[]]  # the user's and the model's by turns, so results come first and together
-    has_tools, results = bool(prompt.tools), 0
-    for message, ids in dialogue(prompt.messages):
-        is_reply = isinstance(message, Reply)
-        is_own = is_reply and _is_own(message, model, trusted_from)
-        blocks = encoded(message, ("anthropic", ids, is_own, has_tools), partial(_encode, ids, is_own, has_tools))
-        if is_reply:
-            turns += [blocks], []
-            results = 0
-        elif isinstance(message, ToolResult):
-            found = found_in(message) if defers else None
-            turns[-1].insert(results, _references(found, ids[0]) if found else blocks)
-            turns[-1] += [to_json(_content(Text(found.notes)))] if found and found.notes else []
-            results += 1
-        else:
-            turns[-1].append(blocks)
-    if marks_cache:
-        for turn in turns[-1:-4:-2]:
-            turn[-1] = turn[-1].removesuffix(b"}") + b"," + to_json(_MARK).removeprefix(b"{")
-    roles = b"user", b"assistant"
-    return [b'{"role":"%b","content":[%b]}' % (roles[n % 2], b",".join(turn)) for n, turn in enumerate(turns)]
+    writer = _Writer.of(prompt.messages, model, trusted_from, bool(prompt.tools), defers)
+    items = [*writer.items, _user_turn(writer.blocks, is_marked=marks_cache)]
+    if marks_cache and writer.earlier_blocks:
+        items[-3] = _user_turn(writer.earlier_blocks, is_marked=True)
+    return items
 
 
 def is_in_turn_without_thinking(prompt: Prompt, model: str, trusted_from: int) -> bool:
     """Under a budget, the replies of a tool loop count as one, which has to begin with thinking or do without."""
-    first = None
-    for message in reversed(prompt.messages):
-        if isinstance(message, Reply) and (ids := call_ids(message)) is not None:
-            if not ids:
-                break
-            first = message
-    return first is not None and not (_is_own(first, model, trusted_from) and _is_thinking(parts_of(first)[0]))
+    return following(prompt.messages, _ToolLoop, model, trusted_from).began_thinking is False
+
+
+class _Writer(Dialogue):
+    """`blocks` are of the user's turn that is still open, in which results come first and together."""
+
+    def __init__(self, model: str, trusted_from: int, has_tools: bool, defers: bool) -> None:
+        super().__init__()
+        self.items: list[bytes] = []
+        self.blocks: list[bytes] = []
+        self.earlier_blocks: list[bytes] = []
+        self._results = 0
+        self._model, self._trusted_from, self._has_tools, self._defers = model, trusted_from, has_tools, defers
+
+    def write(self, message: Message, ids: tuple[str, ...]) -> None:
+        blocks = _encode(ids, _is_own(message, self._model, self._trusted_from), self._has_tools, message)
+        if isinstance(message, Reply):
+            self.items += _user_turn(self.blocks), b'{"role":"assistant","content":[%b]}' % blocks
+            self.earlier_blocks, self.blocks, self._results = self.blocks, [], 0
+        elif isinstance(message, ToolResult):
+            found = found_in(message) if self._defers else None
+            self.blocks.insert(self._results, _references(found, ids[0]) if found else blocks)
+            self.blocks += [to_json(_content(Text(found.notes)))] if found and found.notes else []
+            self._results += 1
+        else:
+            self.blocks.append(blocks)
+
+
+class _ToolLoop(Follower):
+    def __init__(self, model: str, trusted_from: int) -> None:
+        self.began_thinking: bool | None = None  # None outside one
+        self._model, self._trusted_from = model, trusted_from
+
+    def add(self, message: Message) -> None:
+        if not (isinstance(message, Reply) and (parts := parts_of(message))):
+            return
+        if not message.calls:
+            self.began_thinking = None
+        elif self.began_thinking is None:
+            self.began_thinking = _is_own(message, self._model, self._trusted_from) and _is_thinking(parts[0])
+
+
+def _user_turn(blocks: list[bytes], is_marked: bool = False) -> bytes:
+    content = b",".join(blocks)
+    if is_marked:
+        content = content.removesuffix(b"}") + b"," + to_json(_MARK).removeprefix(b"{")
+    return b'{"role":"user","content":[%b]}' % content
 
 
 def _is_own(message: Message, model: str, trusted_from: int) -> bool:
@@ -119,7 +143,7 @@ def _references(found: Found, call_id: str) -> bytes:
 def _deferred(prompt: Prompt) -> list[Json]:
     """The host keeps them out of the prompt but where they are referred to, so a longer list spoils no cache."""
     specs: dict[str, ToolSpec] = {}
-    for found in filter(None, map(found_in, prompt.messages)):
+    for found in all_found(prompt):
         specs |= {spec.name: spec for spec in found.tools if spec.name not in specs}
     shown = {spec.name for spec in prompt.tools}
     return [_tool(spec) | {"defer_loading": True} for name, spec in specs.items() if name not in shown]

@@ -4,19 +4,17 @@ The user and the model speak by turns, and a reply's results come first and toge
 stand after the system prompt, where the last request ended, and at the end.
 """
 
-from functools import partial
-
 from msgspec import Struct
 
 from lodger.core.codec import to_json
 from lodger.core.content import ToolSpec
-from lodger.core.events import Reply
+from lodger.core.events import Message, Reply
 from lodger.core.render import Prompt
 from lodger.models.bedrock.blocks import Setting, blocks_of
 from lodger.models.bedrock.traits import Traits
-from lodger.models.wire.dialogue import dialogue
+from lodger.models.wire.dialogue import Dialogue
 from lodger.models.wire.roots import plain_root
-from lodger.models.wire.writing import Json, encoded
+from lodger.models.wire.writing import Json
 
 _CACHE_POINT = {"cachePoint": {"type": "default"}}
 _BETWEEN = to_json({"text": "(I have the results.)"})
@@ -38,32 +36,43 @@ def fields_for(prompt: Prompt, traits: Traits) -> Json:
 
 def encode_messages(prompt: Prompt, model: str, trusted_from: int, traits: Traits) -> list[bytes]:
     """The items of `messages`. Reasoning is included only where `model` did it, in a reply from `trusted_from` on."""
-    users, replies = [_UserTurn()], []
-    documents, has_tools = 0, bool(prompt.tools)
-    for message, ids in dialogue(prompt.messages):
-        is_reply = isinstance(message, Reply)
-        is_own = isinstance(message, Reply) and message.model == model and message.seq >= trusted_from
-        setting = Setting(traits, has_tools, is_own, ids, documents)
-        blocks = encoded(message, setting, partial(blocks_of, setting))
-        documents += blocks.documents
-        if is_reply:
-            replies.append(_message(b"assistant", [blocks.said]))
-            users.append(_UserTurn())
+    writer = _Writer.of(prompt.messages, model, trusted_from, bool(prompt.tools), traits)
+    items = list(writer.items)
+    for turn, reply in writer.latest:
+        items += _user_messages(_marked(turn, traits) if prompt.cache_key and traits.caches else turn, traits)
+        items += [reply] if reply else []
+    return items
+
+
+class _Writer(Dialogue):
+    """`latest` has the user's last two turns, each with any reply to it. They may yet get a cache point."""
+
+    def __init__(self, model: str, trusted_from: int, has_tools: bool, traits: Traits) -> None:
+        super().__init__()
+        self.items: list[bytes] = []
+        self.latest = [(_UserTurn(), b"")]
+        self._documents = 0
+        self._model, self._trusted_from, self._has_tools, self._traits = model, trusted_from, has_tools, traits
+
+    def write(self, message: Message, ids: tuple[str, ...]) -> None:
+        is_own = isinstance(message, Reply) and message.model == self._model and message.seq >= self._trusted_from
+        blocks = blocks_of(Setting(self._traits, self._has_tools, is_own, ids, self._documents), message)
+        self._documents += blocks.documents
+        *settled, (turn, _) = self.latest
+        if isinstance(message, Reply):
+            for earlier, reply in settled:
+                self.items += *_user_messages(earlier, self._traits), reply
+            self.latest = [(turn, _message(b"assistant", [blocks.said])), (_UserTurn(), b"")]
         else:
-            users[-1].results += [blocks.result] if blocks.result else []
-            users[-1].said += [blocks.said] if blocks.said else []
-    if prompt.cache_key and traits.caches:
-        for turn in users[-2:]:
-            _mark(turn, traits)
-    messages = _user_messages(users[0], traits)
-    for reply, turn in zip(replies, users[1:], strict=True):
-        messages += reply, *_user_messages(turn, traits)
-    return messages
+            turn.results += [blocks.result] if blocks.result else []
+            turn.said += [blocks.said] if blocks.said else []
 
 
-def _mark(turn: _UserTurn, traits: Traits) -> None:
-    if traits.family != "nova" or not turn.results:  # Nova may refuse one beside a result
-        (turn.said or turn.results).append(to_json(_CACHE_POINT))
+def _marked(turn: _UserTurn, traits: Traits) -> _UserTurn:
+    if traits.family == "nova" and turn.results:  # Nova may refuse one beside a result
+        return turn
+    point = to_json(_CACHE_POINT)
+    return _UserTurn(turn.results, [*turn.said, point]) if turn.said else _UserTurn([*turn.results, point])
 
 
 def _user_messages(turn: _UserTurn, traits: Traits) -> list[bytes]:

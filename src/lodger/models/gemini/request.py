@@ -1,16 +1,15 @@
 """A prompt as generateContent JSON."""
 
 import re
-from functools import partial
 
 from msgspec import Struct
 
 from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Media, Reasoning, Text, ToolSpec
-from lodger.core.events import Reply, ToolResult
+from lodger.core.events import Message, Reply, ToolResult
 from lodger.core.render import Prompt
-from lodger.models.wire.dialogue import content_of, dialogue
-from lodger.models.wire.writing import Json, encoded, wire_name
+from lodger.models.wire.dialogue import Dialogue, content_of
+from lodger.models.wire.writing import Json, wire_name
 
 _NOT_SIGNED = "skip_thought_signature_validator"  # what Google documents for a call that another model made
 
@@ -43,25 +42,31 @@ def function_name(name: str) -> str:
 
 def encode_contents(prompt: Prompt, model: str, trusted_from: int, is_early: bool) -> list[bytes]:
     """The items of `contents`. Thoughts and signatures go back to `model` alone, in replies from `trusted_from` on."""
-    contents: list[bytes] = []
-    callees: list[_Callee] = []
-    answers: list[_Answer] = []
-    for message, ids in dialogue(prompt.messages):
+    return list(_Writer.of(prompt.messages, model, trusted_from, is_early).items)
+
+
+class _Writer(Dialogue):
+    def __init__(self, model: str, trusted_from: int, is_early: bool) -> None:
+        super().__init__()
+        self.items: list[bytes] = []
+        self._callees: list[_Callee] = []
+        self._answers: list[_Answer] = []
+        self._model, self._trusted_from, self._is_early = model, trusted_from, is_early
+
+    def write(self, message: Message, ids: tuple[str, ...]) -> None:
+        answers = self._answers
         if isinstance(message, Reply):
-            is_own = message.model == model and message.seq >= trusted_from
-            key = "gemini", is_early, ids, is_own
-            turn, callees = encoded(message, key, partial(_model_turn, ids, is_own, is_early))
-            contents.append(turn)
+            is_own = message.model == self._model and message.seq >= self._trusted_from
+            turn, self._callees = _model_turn(ids, is_own, self._is_early, message)
+            self.items.append(turn)
         elif isinstance(message, ToolResult):
-            callee = callees[len(answers)]
-            answers.append(encoded(message, ("gemini", is_early, callee), partial(_answer, callee, is_early)))
-            if len(answers) == len(callees):  # their turn must have exactly one part for each call
-                contents.append(b'{"role":"user","parts":[%b]}' % b",".join(each.part for each in answers))
-                contents += [each.media for each in answers if each.media]
+            answers.append(_answer(self._callees[len(answers)], self._is_early, message))
+            if len(answers) == len(self._callees):  # their turn must have exactly one part for each call
+                self.items.append(b'{"role":"user","parts":[%b]}' % b",".join(each.part for each in answers))
+                self.items += [each.media for each in answers if each.media]
                 answers.clear()
         else:
-            contents.append(encoded(message, "gemini", lambda said: _user_turn(*content_of(said))))
-    return contents
+            self.items.append(_user_turn(*content_of(message)))
 
 
 def _user_turn(*parts: Content) -> bytes:

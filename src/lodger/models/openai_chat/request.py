@@ -1,66 +1,63 @@
 """A prompt's messages as Chat Completions JSON."""
 
 from binascii import crc32
-from functools import partial
 
 import msgspec
-from msgspec import Struct
 
 from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Media, Reasoning, Text
 from lodger.core.events import Input, Message, Reply, ToolResult
 from lodger.core.render import Prompt
+from lodger.models.following import Follower, following
 from lodger.models.openai_chat.chunks import REASONING_FIELDS
 from lodger.models.quirks import Quirks
-from lodger.models.wire.writing import Json, data_url, encoded, wire_name
+from lodger.models.wire.writing import Json, data_url, wire_name
 
 _FILLER = b'{"role":"assistant","content":"OK."}'
-
-
-class _Encoded(Struct, frozen=True):
-    message: bytes
-    images: bytes = b""  # a tool message can't hold any, so they follow in a user message
 
 
 def encode_messages(prompt: Prompt, model: str, quirks: Quirks) -> list[bytes]:
     """The items of `messages`. Reasoning and signatures are included only where `model` made them."""
     system = [to_json({"role": quirks.system_role or "system", "content": prompt.system})] if prompt.system else []
-    history = _history(prompt.messages, model, quirks)
+    history = following(prompt.messages, _Writer, model, quirks)
+    items = [*system, *history.items, *history.after_results(is_input_next=False)]
     if quirks.cache_marks and prompt.cache_key:  # writing to the cache costs extra, so something must follow
-        return [*map(_marked, system), *history[:-1], *map(_marked, history[-1:])]
-    return system + history
-
-
-def _history(messages: tuple[Message, ...], model: str, quirks: Quirks) -> list[bytes]:
-    key = f"openai-chat {model} {quirks.short_call_ids} {quirks.reasoning_with_calls}"
-    filler = [_FILLER] if quirks.reply_after_results else []
-    encode = partial(_encode, model=model, quirks=quirks)
-    items: list[bytes] = []
-    images: list[bytes] = []
-    for message, following in zip(messages, (*messages[1:], None), strict=False):
-        item = encoded(message, key, encode)
-        items.append(item.message)
-        if item.images:
-            images.append(item.images)
-        # Nothing may come between results.
-        if (images or filler) and isinstance(message, ToolResult) and not isinstance(following, ToolResult):
-            items += filler + images if images or isinstance(following, Input) else []
-            images.clear()
+        for at in {*range(len(system)), len(items) - 1} if items else ():
+            items[at] = _marked(items[at])
     return items
 
 
-def _encode(message: Message, model: str, quirks: Quirks) -> _Encoded:
-    match message:
-        case Input():
-            return _Encoded(_user(*message.parts))
-        case Reply():
-            return _Encoded(to_json(_assistant(message, message.model == model, quirks)))
-        case ToolResult():
-            call_id = _call_id(message.call_id, quirks)
-            images = [part for part in message.parts if isinstance(part, Media)]
-            text = message.text or ("The image follows." if images else "(no output)")
-            result = to_json({"role": "tool", "tool_call_id": call_id, "content": text})
-            return _Encoded(result, _user(Text(f"From the call {call_id}:"), *images) if images else b"")
+class _Writer(Follower):
+    def __init__(self, model: str, quirks: Quirks) -> None:
+        self.items: list[bytes] = []
+        self._model = model
+        self._quirks = quirks
+        self._images: list[bytes] = []  # a tool message can't hold any, and nothing may come between results
+        self._is_after_result = False
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, ToolResult):
+            self._add_result(message)
+        else:
+            self.items += self.after_results(is_input_next=isinstance(message, Input))
+            self._images.clear()
+            if isinstance(message, Input):
+                self.items.append(_user(*message.parts))
+            else:
+                self.items.append(to_json(_assistant(message, message.model == self._model, self._quirks)))
+        self._is_after_result = isinstance(message, ToolResult)
+
+    def after_results(self, is_input_next: bool) -> list[bytes]:
+        is_user_next = self._is_after_result and (self._images or is_input_next)
+        return [_FILLER, *self._images] if is_user_next and self._quirks.reply_after_results else self._images
+
+    def _add_result(self, result: ToolResult) -> None:
+        call_id = _call_id(result.call_id, self._quirks)
+        images = [part for part in result.parts if isinstance(part, Media)]
+        text = result.text or ("The image follows." if images else "(no output)")
+        self.items.append(to_json({"role": "tool", "tool_call_id": call_id, "content": text}))
+        if images:
+            self._images.append(_user(Text(f"From the call {call_id}:"), *images))
 
 
 def _user(*parts: Content) -> bytes:

@@ -1,15 +1,13 @@
 """A prompt as Responses JSON."""
 
-from functools import partial
-
 from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Reasoning, Text, ToolSpec
 from lodger.core.events import Input, Message, Reply, ToolResult
 from lodger.core.render import Prompt
 from lodger.models.wire.deferring import Found, found_in
-from lodger.models.wire.dialogue import content_of, dialogue, parts_of
+from lodger.models.wire.dialogue import Dialogue, content_of, parts_of
 from lodger.models.wire.roots import plain_root
-from lodger.models.wire.writing import Json, data_url, encoded, wire_name
+from lodger.models.wire.writing import Json, data_url, wire_name
 
 
 def fields_for(prompt: Prompt) -> Json:
@@ -20,16 +18,23 @@ def fields_for(prompt: Prompt) -> Json:
 
 def encode_input(prompt: Prompt, model: str, trusted_from: int, defers: bool) -> list[bytes]:
     """The items of `input`. Reasoning is included only where `model` did it, in a reply from `trusted_from` on."""
-    items, known = [], {spec.name for spec in prompt.tools}
-    for message, ids in dialogue(prompt.messages):
-        if defers and (found := found_in(message)):
-            items += _loaded(found, ids[0], known)
-            continue
-        is_own = isinstance(message, Reply) and message.model == model
-        is_trusted = is_own and message.seq >= trusted_from
-        key = "openai-responses", ids, is_own, is_trusted
-        items.append(encoded(message, key, partial(_encode, ids, is_own, is_trusted)))
-    return items
+    shown = frozenset(spec.name for spec in prompt.tools)
+    return list(_Writer.of(prompt.messages, model, trusted_from, defers, shown).items)
+
+
+class _Writer(Dialogue):
+    def __init__(self, model: str, trusted_from: int, defers: bool, shown: frozenset[str]) -> None:
+        super().__init__()
+        self.items: list[bytes] = []
+        self._known = set(shown)
+        self._model, self._trusted_from, self._defers = model, trusted_from, defers
+
+    def write(self, message: Message, ids: tuple[str, ...]) -> None:
+        if self._defers and (found := found_in(message)):
+            self.items += _loaded(found, ids[0], self._known)
+        else:
+            is_own = isinstance(message, Reply) and message.model == self._model
+            self.items.append(_encode(ids, is_own, is_own and message.seq >= self._trusted_from, message))
 
 
 def _encode(ids: tuple[str, ...], is_own: bool, is_trusted: bool, message: Message) -> bytes:

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from lodger.core.content import Text, ToolSpec
 from lodger.core.events import Message, ToolResult
 from lodger.core.render import Prompt
+from lodger.models.following import Follower, following
 from lodger.models.model import ModelError
 from lodger.models.refusals import Refusal
 from lodger.models.wire.signed import SigningModel
-from lodger.models.wire.writing import encoded
 
 _REFUSED = re.compile(r"defer_loading|tool.reference|additional_tools|input_schema|invalid schema", re.IGNORECASE)
 
@@ -32,26 +32,33 @@ class DeferringModel(SigningModel):
 
     def _explain(self, refusal: Refusal, prompt: Prompt, signature: dict[str, str]) -> ModelError:
         """A server's schema may be one that the host won't take. As text, every schema will do."""
-        has_deferred = self._defers(prompt) and any(map(found_in, prompt.messages))
+        has_deferred = self._defers(prompt) and all_found(prompt)
         if not (has_deferred and refusal.status == 400 and _REFUSED.search(refusal.message)):
             return super()._explain(refusal, prompt, signature)
         self.quirks = replace(self.quirks, defers_tools=False)
         return ModelError("retry", f"{self.name} refused the tools that were found, so they go as text.", retry_after=0)
 
 
+class _Searches(Follower):
+    def __init__(self) -> None:
+        self.found: list[Found] = []
+
+    def add(self, message: Message) -> None:
+        self.found += filter(None, [found_in(message)])
+
+
+def all_found(prompt: Prompt) -> list[Found]:
+    return following(prompt.messages, _Searches).found
+
+
 def found_in(message: Message) -> Found | None:
     """None unless it is a search's result that still has its tools: an old one may have been cut short."""
     if isinstance(message, ToolResult) and message.name == "find_tools":
-        return encoded(message, "found", _read) or None
+        lines, *notes = [part.text for part in message.parts if isinstance(part, Text)] or [""]
+        with suppress(msgspec.DecodeError):
+            tools = [msgspec.json.decode(line, type=ToolSpec) for line in lines.split("\n")]
+            return Found([replace(each, parameters=_with_items(each.parameters)) for each in tools], "\n".join(notes))
     return None
-
-
-def _read(result: ToolResult) -> Found | tuple[()]:
-    lines, *notes = [part.text for part in result.parts if isinstance(part, Text)] or [""]
-    with suppress(msgspec.DecodeError):
-        tools = [msgspec.json.decode(line, type=ToolSpec) for line in lines.split("\n")]
-        return Found([replace(each, parameters=_with_items(each.parameters)) for each in tools], "\n".join(notes))
-    return ()
 
 
 def _with_items(schema: Any) -> Any:

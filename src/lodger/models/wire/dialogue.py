@@ -3,42 +3,48 @@
 What is done to a message depends only on those before it, so each request still extends the last.
 """
 
-from collections.abc import Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator
 from itertools import dropwhile
+from typing import Self
 
 from lodger.core.content import Call, Content, Reasoning, Text
 from lodger.core.events import Input, Message, Reply, ToolResult
-from lodger.models.wire.writing import encoded, wire_name
+from lodger.models.following import Follower, following
+from lodger.models.wire.writing import wire_name
 
-_GO_ON = Input.of("Continue.", automatic=True)
+_GO_ON = "Continue."
 _LONGEST_ID = 50  # of the 64 characters that hosts take, the rest is for telling repeated ids apart
 
 
-def dialogue(messages: Iterable[Message]) -> Iterator[tuple[Message, tuple[str, ...]]]:
-    """Each message with the ids of the calls that it makes or answers, which are valid and unique.
+class Dialogue(Follower):
+    """Empty replies are left out. The user speaks first, last, and between any two replies."""
 
-    Empty replies are left out. The user speaks first, last, and between any two replies.
-    """
-    used: set[str] = set()
-    unanswered: Iterator[str] = iter(())
-    is_users_turn = True
-    for message in messages:
+    def __init__(self) -> None:
+        self._used: set[str] = set()
+        self._unanswered: Iterator[str] = iter(())
+        self._is_users_turn = True
+
+    @classmethod
+    def of(cls, messages: tuple[Message, ...], *setting: Hashable) -> Self:
+        last = next((each for each in reversed(messages) if not isinstance(each, Reply) or parts_of(each)), None)
+        ending = () if isinstance(last, Input | ToolResult) else (Input.of(_GO_ON),)
+        return following(messages + ending, cls, *setting)
+
+    @abstractmethod
+    def write(self, message: Message, ids: tuple[str, ...]) -> None:
+        """`ids` are of the calls that it makes or answers, and are valid and unique."""
+
+    def add(self, message: Message) -> None:
         if not isinstance(message, Reply):
-            yield message, (next(unanswered, message.call_id),) if isinstance(message, ToolResult) else ()
-            is_users_turn = False
-        elif (wanted := call_ids(message)) is not None:
-            if is_users_turn:
-                yield _GO_ON, ()
-            ids = tuple([_unused(each, used) for each in wanted])
-            yield message, ids
-            unanswered, is_users_turn = iter(ids), True
-    if is_users_turn:
-        yield _GO_ON, ()
-
-
-def call_ids(reply: Reply) -> list[str] | None:
-    """None for an empty reply."""
-    return encoded(reply, "call ids", _valid_ids)
+            self.write(message, (next(self._unanswered, message.call_id),) if isinstance(message, ToolResult) else ())
+            self._is_users_turn = False
+        elif parts_of(message):
+            if self._is_users_turn:
+                self.write(Input.of(_GO_ON), ())
+            ids = tuple(_unused(wire_name(call.id)[:_LONGEST_ID], self._used) for call in message.calls)
+            self.write(message, ids)
+            self._unanswered, self._is_users_turn = iter(ids), True
 
 
 def content_of(message: Input | ToolResult) -> list[Content]:
@@ -55,10 +61,6 @@ def parts_of(reply: Reply) -> list[Text | Reasoning | Call]:
 
 def _is_blank(part: object) -> bool:
     return isinstance(part, Text) and not part.text.strip()
-
-
-def _valid_ids(reply: Reply) -> list[str] | None:
-    return [wire_name(call.id)[:_LONGEST_ID] for call in reply.calls] if parts_of(reply) else None
 
 
 def _unused(wanted: str, used: set[str]) -> str:

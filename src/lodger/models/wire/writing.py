@@ -1,34 +1,25 @@
 """Building a request's body.
 
-Each message is encoded once and keeps its bytes. So a step costs little more than a join, and each request repeats
+A `Follower` encodes each message once. So a step costs little more than a join, and each request repeats
 the one before exactly, which is what a provider's cache needs.
 """
 
 import re
 from base64 import b64encode
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from lodger.core.codec import to_json
 from lodger.core.content import Media
-from lodger.core.events import Message
 
 Json = dict[str, Any]
-T = TypeVar("T")
-M = TypeVar("M", bound=Message)
-
-
-def encoded(message: M, key: object, encode: Callable[[M], T]) -> T:
-    """`key` stands for all that the encoding depends on, such as the protocol and the model."""
-    kept: T | None = message.encodings.get(key)
-    if kept is None:
-        kept = message.encodings[key] = encode(message)
-    return kept
 
 
 def body_of(first: Json, history_field: str, history: list[bytes], last: Json) -> bytes:
-    """What changes from step to step goes in `last`, so that each body begins like the one before."""
-    pieces = list(history) or [b""]
+    """What changes from step to step goes in `last`, so that each body begins like the one before.
+
+    It uses up the list `history`.
+    """
+    pieces = history or [b""]
     pieces[0] = to_json(first | {history_field: []}).removesuffix(b"]}") + pieces[0]
     pieces[-1] += b"]," + to_json(last).removeprefix(b"{") if last else b"]}"
     return b",".join(pieces)  # the one copy of a history that may be megabytes long
