@@ -42,7 +42,7 @@ def test_a_cap_needs_a_price_and_an_amount(lodger):
 def test_the_fallback_answers_and_the_side_model_names_the_session(lodger):
     settings(lodger, 'fallback = ["work/spare"]\nside_model = "work/small"')
     lodger.will(refuse(404, "Retired"), say("Hello."), say('"A greeting"'), refuse(404, "Retired"), say("Again."))
-    assert "Going on with work/spare" in lodger("Hi there.").stderr
+    assert "Going on with work/spare" in lodger("Hi there. " * 10).stderr  # longer than a title may be
     lodger("-c", "More.")
     assert [request["model"] for request in lodger.server.requests] == ["big", "spare", "small", "big", "spare"]
     assert lodger.json("sessions", "list")[0]["title"] == "A greeting"

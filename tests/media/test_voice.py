@@ -263,6 +263,7 @@ def test_a_recording_on_the_command_line(lodger, media):
     media.will(heard("Buy milk")).join(lodger).configure('[voice]\nlisten = "media/ears"')
     assert lodger.will(say("Noted"))("-p", "@note.wav").stdout == "Noted\n"
     assert lodger.said == ['<transcript of="note.wav">\nBuy milk\n</transcript>']
+    assert lodger.json("sessions", "list")[0]["title"] == "Buy milk"
 
 
 def test_a_recording_in_the_terminal(lodger, media):

@@ -33,6 +33,7 @@ def test_a_voice_note_is_answered_in_writing_and_aloud_and_text_only_in_writing(
     assert served.ask(GUEST, "Thanks", say("Welcome")) == "Welcome"
     until(lambda: len(served.logged("turn ended")) == 2)
     assert len(media.requests) == 2
+    assert [each["title"] for each in served.lodger.json("sessions", "list")] == ["What is on today?"]
 
 
 def test_the_choice_of_replies_outlasts_the_session(served, media):

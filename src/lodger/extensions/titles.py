@@ -24,7 +24,7 @@ class Titles(Extension):
         await context.save(_TRIED, True)
         info = await context.store.log.info(context.session_id)
         openings = (" ".join(each.text[:2_000].split()) for each in context.state.messages if isinstance(each, Input))
-        if not info or not (opening := next((each for each in openings if each.startswith(info.title)), "")):
+        if not info or not (opening := next((each for each in openings if _begins(each, info.title)), "")):
             return  # a person has named it
         prompt = Prompt(_SYSTEM, (Input.of(opening, clip(context.state.turn.output, 1_000)),))
         with suppress(LodgerError, TimeoutError):  # then the first words will do
@@ -32,3 +32,9 @@ class Titles(Extension):
                 reply = await context.consult(prompt, "title", context.side_model)
             if title := one_line(reply.text.strip('"#*.\n '), 80):
                 await context.store.log.rename(context.session_id, title)
+
+
+def _begins(opening: str, title: str) -> bool:
+    """Whether the title is only the first words that were typed, or spoken. It may have been cut short."""
+    words = title.removesuffix("...")
+    return opening.startswith(words) or opening.partition("<transcript of=")[2].partition("> ")[2].startswith(words)

@@ -27,6 +27,7 @@ from lodger.runtime.extension import Extension, Need
 Format = Literal["ogg", "mp3", "wav"]
 MAX_CHARACTERS = 4_000  # spoken at once. OpenAI's API takes little more
 _MOST_MINUTES = 60
+_TITLE_CHARACTERS = 60
 _FORMATS: dict[str, Format] = {"ogg": "ogg", "opus": "ogg", "mp3": "mp3", "wav": "wav"}
 
 
@@ -118,6 +119,7 @@ class Voice(Extension):
             words = await self.transcribe(part.data, context)
         except LodgerError as error:
             return Text(f"[{await report(context, f'{name} could not be transcribed.', error)}]")
+        await _name_session(context, words)
         return Text(f"<transcript of={to_json(name).decode()}>\n{words}\n</transcript>")
 
     async def _transcribe(self, context: Context, path: str) -> str:
@@ -138,3 +140,11 @@ class Voice(Extension):
     def _to_speak(self, context: Context, arguments: dict[str, Any]) -> list[Need]:
         speaker = self._speaker
         return to_look_up(context, speaker.name, arguments["text"]) if isinstance(speaker, Hosted) else []
+
+
+async def _name_session(context: Context, words: str) -> None:
+    """If nothing was typed, it has no title yet, or only a chat's bracketed note of the file."""
+    is_first = not any(isinstance(each, Input) and each.delivery != "quiet" for each in context.state.messages)
+    title = (await context.info()).title
+    if is_first and (not title or title.startswith("[")):
+        await context.store.log.rename(context.session_id, one_line(context.mask(words), _TITLE_CHARACTERS))
