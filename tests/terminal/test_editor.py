@@ -52,6 +52,15 @@ def test_files_are_completed_and_attached(lodger):
     assert image["type"] == "image_url"
 
 
+def test_a_file_that_is_not_attached_is_named(lodger):
+    (lodger.project / "big.log").write_text("line\n" * 30_000)
+    (lodger.project / "a.bin").write_bytes(b"\0\1\2")
+    with Terminal(lodger.will(say("Done."))) as terminal:
+        terminal.type("See @big.log and @a.bin now", ENTER).wait_for("Done.")
+        assert "@big.log is over 100,000 bytes" in terminal.text and "@a.bin is neither text" in terminal.text
+    assert lodger.said == ["See @big.log and @a.bin now"]
+
+
 def test_the_outside_editor(lodger):
     script = lodger.project / "edit.py"
     script.write_text("import sys\nwith open(sys.argv[1], 'a', newline='') as file: file.write(' and more\\r\\n')")

@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,28 +15,45 @@ from lodger.runtime.inputs import MAX_INPUT_BYTES
 
 _MAX_MENTIONED_TEXT = 100_000
 _MAX_MENTIONS = 20
+_IMAGES = ".png", ".jpg", ".jpeg", ".gif", ".webp"
 _RECORDINGS = ".ogg", ".oga", ".opus", ".wav", ".flac", ".mp3", ".aac", ".m4a", ".amr"
 # A terminal quotes or escapes the path of a file that is dropped on it.
 _WORD = r"""(?<!\S)(@?)(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\.|[^\s\\])+))"""
 
 
-def with_mentions(text: str, typed: str, folder: Path, never: Container[Path], hears: bool) -> list[str | Media]:
-    """A message, and the files that its `typed` part names: any with an @, and images without.
+def mentioned(
+    typed: str, folder: Path, never: Container[Path], hears: bool, warn: Callable[[str], None]
+) -> list[str | Media]:
+    """The files that a message names: any with an @, and images without.
 
-    A name that is no file is just a word. A file that is large, or not text, is left for the model to open.
-    So is a recording, unless the agent `hears`.
+    A name that is no file is just a word. A file that can't be attached is left for the model to open.
     """
-    parts: dict[str, str | Media] = {}
+    parts: list[str | Media] = []
+    for name in dict.fromkeys(_file_names(typed, folder)):
+        try:
+            if len(parts) == _MAX_MENTIONS:
+                raise UsageError(f"@{name} is past the limit of {_MAX_MENTIONS} files a message.")
+            _check_mention(name, folder / expanded(name), never)
+            parts.append(attached(name, hears, folder))
+        except UsageError as error:
+            warn(f"{error} Only its name is sent.")
+    return parts
+
+
+def _file_names(typed: str, folder: Path) -> Iterator[str]:
     for at, double, single, bare in re.findall(_WORD, typed):
         name = double or single or re.sub(r"\\(.)", r"\1", bare).rstrip(".,;:!?)")
-        is_image = name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp"))
-        file = folder / expanded(name)
-        if (at or is_image) and len(parts) < _MAX_MENTIONS and os.path.isfile(file):  # noqa: PTH113 - never raises
-            with suppress(UsageError):
-                is_media = is_image or name.lower().endswith((".pdf", *_RECORDINGS))
-                if (is_media or file.stat().st_size <= _MAX_MENTIONED_TEXT) and file.resolve() not in never:
-                    parts[name] = attached(name, hears, folder)
-    return [text, *parts.values()]
+        is_named = at or name.lower().endswith(_IMAGES)
+        if is_named and os.path.isfile(folder / expanded(name)):  # noqa: PTH113 - never raises
+            yield name
+
+
+def _check_mention(name: str, file: Path, never: Container[Path]) -> None:
+    if file.resolve() in never:
+        raise UsageError(f"@{name} is part of Lodger's store.")
+    is_media = name.lower().endswith((*_IMAGES, ".pdf", *_RECORDINGS))
+    if not is_media and file.stat().st_size > _MAX_MENTIONED_TEXT:
+        raise UsageError(f"@{name} is over {_MAX_MENTIONED_TEXT:,} bytes, so the model must read it in parts.")
 
 
 def attached(name: str, hears: bool, folder: Path = Path()) -> str | Media:

@@ -6,10 +6,11 @@ import time
 from collections import deque
 from collections.abc import Coroutine
 from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
-from lodger.conversation.attachments import with_mentions
+from lodger.conversation.attachments import mentioned
 from lodger.conversation.conversation import Conversation
 from lodger.core.content import Media
 from lodger.core.errors import LodgerError, describe
@@ -167,8 +168,9 @@ class Terminal:
             if is_message(typed):
                 profile = self.conversation.profile
                 hears = bool(profile.settings.voice.listen)
-                parts = with_mentions(text, typed, profile.folder, profile.store.files, hears)
-                await self.work.send(parts, delivery, typed)
+                warn = partial(self.transcript.note, style="yellow")
+                files = mentioned(typed, profile.folder, profile.store.files, hears, warn)
+                await self.work.send([text, *files], delivery, typed)
             elif commands.is_command(typed):
                 await self._command(text, delivery)
             else:
