@@ -86,7 +86,7 @@ async def test_lodger_approvals_shows_the_diff_and_answers(github, patch_with, l
 async def test_an_approval_outlasts_going_on_with_another_agent(github, patch_with, lodger):
     await patch_with().run()
     (asked,) = lodger.json("approvals", "list")
-    lodger("approvals", "approve", asked["id"])
+    assert "Another program" in lodger("approvals", "approve", asked["id"]).stderr
     lodger.will(say("I have no such tool."))("-r", asked["session_id"], "-m", "work/big", "-p")
     assert await patch_with().run() and len(github.pulls) == 1
 

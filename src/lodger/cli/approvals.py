@@ -131,6 +131,8 @@ async def _recorded(profile: Profile, session: Session, options: Namespace) -> i
         note("Recorded. The service goes on with it.")
     elif await profile.board().task_of(session.id):
         note("Recorded. A worker of the board goes on with it.")
+    elif (await session.info()).folder is None:  # ours all have one, and we would lack that program's tools
+        note("Recorded. Another program began this session, and acts on the answer when it resumes it.")
     else:
         note(f"Recorded. To go on: {invocation(options)} -r {shlex.quote(session.id)} -p (and your earlier limits)")
     return DONE
