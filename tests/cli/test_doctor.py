@@ -21,6 +21,14 @@ def test_a_sound_home_passes_with_no_request_and_no_key_shown(lodger):
     assert KEY not in report and len(lodger.server.requests) == 1
 
 
+def test_the_report_is_short_and_ends_with_what_needs_mending(lodger):
+    (lodger.home / ".env").write_text("")
+    *_, trouble, remedy, _, verdict = lines = lodger("doctor", status=1).stdout.splitlines()
+    assert "Set WORK_API_KEY" in trouble and "lodger setup" in remedy and verdict.startswith("Broken: model.")
+    in_full = lodger("doctor", "--all", status=1).stdout
+    assert all(word in in_full and word not in "".join(lines) for word in ("enforces:", "lodger[mcp]", "channels"))
+
+
 def test_every_extra_and_key_is_named_and_a_local_server_is_left_alone(lodger):
     asked = add_routes(lodger.server, {})
     lodger.configure('server = "llamacpp"')("config", "set", "providers.work.api_key_env", '["WORK_API_KEY", "SPARE"]')

@@ -9,33 +9,44 @@ from lodger.cli.parsers import HelpWanted, Parser
 from lodger.core.errors import UsageError
 
 # Each is a module here, with `parse(arguments)`, and so is "turn". None is imported until it is needed.
-SUBCOMMANDS = {
-    "setup": "choose a provider, a key and a model",
-    "import": "bring your sessions and settings over from Hermes, Pi or Deep Agents Code",
-    "doctor": "check this installation",
-    "config": "read and change the settings",
-    "models": "search the models, with their windows and prices",
-    "serve": "run the chats, the schedule, the board and the HTTP API",
-    "web": "open the web app",
-    "board": "give tasks to agents in the background",
-    "worker": "work off the board's tasks or, with PostgreSQL, be one of many machines",
-    "cron": "schedule jobs",
-    "pairing": "let people into the chats, or shut them out",
-    "sessions": "list, show and manage sessions",
-    "approvals": "list and answer what is waiting for you",
-    "memory": "read and reverse what the agent remembers",
-    "skills": "list, install and remove skills, and reverse what the agent wrote",
-    "mcp": "add, list and sign in to MCP servers, or be one",
-    "acp": "serve an editor over the Agent Client Protocol",
-    "usage": "show tokens and cost by day, model and session",
-    "extensions": "list the extensions",
-    "trust": "let this project's own settings and extensions load",
-    "service": "have systemd or launchd keep the service running",
-    "store": "show where sessions are kept, or move them to PostgreSQL and back",
-    "backup": "save the home in one archive",
-    "restore": "bring a backup back",
-    "completion": "complete these commands in bash, zsh or fish",
+_BY_PURPOSE = {
+    "setting up": {
+        "setup": "choose a model, or connect a chat",
+        "doctor": "check this installation",
+        "config": "read and change the settings",
+        "models": "search the models, with their windows and prices",
+        "import": "bring sessions and settings from Hermes, Pi or Deep Agents Code",
+        "completion": "complete these commands in bash, zsh or fish",
+    },
+    "looking after its work": {
+        "sessions": "list, show and manage sessions",
+        "approvals": "list and answer what is waiting for you",
+        "usage": "show tokens and cost by day, model and session",
+        "memory": "read and reverse what the agent remembers",
+    },
+    "adding to it": {
+        "skills": "list, install and remove skills",
+        "mcp": "add, list and sign in to MCP servers, or be one",
+        "extensions": "list the extensions",
+        "trust": "let this project's own settings and extensions load",
+        "acp": "serve an editor over the Agent Client Protocol",
+    },
+    "leaving it running": {
+        "serve": "run the chats, the schedule, the board and the HTTP API",
+        "service": "have systemd or launchd keep `lodger serve` running",
+        "web": "open the web app",
+        "cron": "schedule jobs",
+        "pairing": "let people into the chats, or shut them out",
+        "board": "give tasks to agents in the background",
+        "worker": "work off the board, or be one of many machines",
+    },
+    "keeping its data": {
+        "backup": "save the home in one archive",
+        "restore": "bring a backup back",
+        "store": "show where sessions are kept, or move them to PostgreSQL",
+    },
 }
+SUBCOMMANDS = {name: about for group in _BY_PURPOSE.values() for name, about in group.items()}
 _AS_A_PROMPT = "To send it as a prompt, put -p or -- before it."
 
 
@@ -65,8 +76,10 @@ def parser_of(name: str) -> Parser:
 
 
 def overview() -> str:
-    lines = [f"  lodger {name:12} {description}" for name, description in SUBCOMMANDS.items()]
-    return "\n".join(["other commands (see lodger help COMMAND):", *lines])
+    return "\n\n".join(
+        "\n".join([f"{purpose}:", *(f"  lodger {name:12} {about}" for name, about in group.items())])
+        for purpose, group in _BY_PURPOSE.items()
+    )
 
 
 def split_shared_options(arguments: list[str]) -> tuple[list[str], list[str]]:

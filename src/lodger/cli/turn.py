@@ -25,15 +25,22 @@ from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
 from lodger.stores import SessionInfo
 
+_ABOUT = """\
+Runs an agent in this folder. The first time, run: lodger setup
+
+  lodger                    talk to it
+  lodger -c                 go on where you left off
+  lodger -p "Fix the bug"   have it do one thing, and exit"""
 _EPILOG = f"""\
 {overview()}
 
+Each has its own help: lodger help COMMAND
 exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 paused, 130 interrupted"""
 
 
 def parse(arguments: list[str]) -> Namespace:
     usage = "lodger [OPTIONS] [PROMPT] [@FILE ...]"
-    parser = Parser(prog="lodger", usage=usage, description="Runs an agent in this folder.", epilog=_EPILOG)
+    parser = Parser(prog="lodger", usage=usage, description=_ABOUT, epilog=_EPILOG)
     add = parser.add_argument
     add("prompt", nargs="*", metavar="PROMPT", help="what to do; @FILE and piped input are attached")
     add("-p", "--print", action="store_true", help="one turn: the answer on stdout, progress on stderr")
@@ -42,11 +49,11 @@ def parse(arguments: list[str]) -> Namespace:
     which = parser.add_mutually_exclusive_group().add_argument
     which("-c", "--continue", dest="latest", action="store_true", help="go on with this folder's latest session")
     which("-r", "--resume", metavar="ID", nargs="?", const="", help="go on with a session, by id or title, or pick one")
-    which("--worktree", action="store_true", help="start a session in a git worktree of its own, on a new branch")
+    which("--worktree", action="store_true", help="start in a git worktree of its own, on a new branch")
     add("-m", "--model", help="PROVIDER/NAME, or local for the built-in model")
     add("--thinking", metavar="LEVEL", choices=get_args(Thinking), help=", ".join(get_args(Thinking)))
     add("--tools", metavar="LIST", type=_names, help="keep only these tools, such as read,edit")
-    add("--env", metavar="NAME", help="where commands run: sandbox, local, files, or an [environments.NAME] table")
+    add("--env", metavar="NAME", help="where commands run: sandbox, local, files, or one of yours")
     add("--max-cost", metavar="USD", type=money, help="pause once the session has cost this much")
     add("--max-steps", metavar="N", type=count, help="pause after this many replies from the model")
     add("--version", action=_Version, nargs=0, help="print the version")
