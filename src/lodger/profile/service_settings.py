@@ -12,10 +12,10 @@ _Count = Annotated[int, Meta(ge=1, lt=10**9)]
 class ServiceSettings(Struct, frozen=True, forbid_unknown_fields=True):
     folder: str | None = None  # where the owner's chats and jobs work, if not in the home's `workspaces/owner`
     renew_after: _Seconds = 12 * 3_600  # idle seconds after which a chat gets a new session. 0 is never
-    max_sessions: _Count = 1_000  # at work at once
+    max_sessions: _Count = 1_000  # how many may be at work at once
     drain: _Seconds = 30  # seconds that turns get to finish when it is stopped
     grace: _Seconds = 600  # how many seconds late a job may still start
-    timezone: str | None = None  # of new jobs and of the date in chats, if not this machine's
+    timezone: str | None = None  # that of new jobs and of the date in chats, if not this machine's
 
 
 class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,7 +32,7 @@ class RoleSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     tools: tuple[str, ...] | None = None  # tools or sets. Not set is all
     environment: str | None = None  # where their sessions work, if not in your default
-    model: str | None = None  # if not your default
+    model: str | None = None  # theirs, if not your default
     per_day: Annotated[float, Meta(ge=0, lt=1e9)] | None = None  # USD for each person
     requests_per_day: Annotated[int, Meta(ge=0, lt=10**9)] | None = None  # the cap for models with no known price
     may_approve: bool | None = None  # whether they answer approvals themselves

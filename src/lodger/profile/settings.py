@@ -74,8 +74,8 @@ class HomeAssistantSettings(Struct, frozen=True, forbid_unknown_fields=True):
 class LearningSettings(Struct, frozen=True, forbid_unknown_fields=True):
     reviews: bool = True  # whether sessions are reviewed for what to learn
     hold: bool = False  # whether every change to memory or skills waits for `accept`
-    steps: Annotated[int, Meta(ge=1)] = 10  # the steps since the last review that make one due
-    turns: Annotated[int, Meta(ge=1)] = 10  # the turns that do
+    steps: Annotated[int, Meta(ge=1)] = 10  # a turn of more replies than this is reviewed
+    turns: Annotated[int, Meta(ge=1)] = 10  # a review follows so many turns with no write to memory
 
 
 class RecallSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -101,20 +101,20 @@ class CheckpointSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_d
 
 
 class GoalSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    rounds: Annotated[int, Meta(gt=0, lt=10**9)] = 20  # before a goal pauses
+    rounds: Annotated[int, Meta(gt=0, lt=10**9)] = 20  # how often the model is sent back before it pauses
     timeout: Annotated[float, Meta(gt=0, lt=1e9)] = 600  # seconds for the check, after which it has failed
-    judge: str | None = None  # a model, if not the side model or else the session's own
+    judge: str | None = None  # the judging model, if not the side model or else the session's own
 
 
 class ScriptSettings(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    seconds: Annotated[float, Meta(gt=0, le=3_600)] | None = None  # of computing, without its calls' time
+    seconds: Annotated[float, Meta(gt=0, le=3_600)] | None = None  # a script's own computing, without its calls
     memory_mb: Annotated[int, Meta(gt=0, le=65_536)] | None = None  # for one script
-    calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None  # of tools, by one script
+    calls: Annotated[int, Meta(gt=0, le=1_000)] | None = None  # the most that one script may make
 
 
 class BoardSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    workers: Annotated[int, Meta(ge=0, le=64)] = 2  # that the service starts. With 0, only your own work the board
-    max_failures: Annotated[int, Meta(ge=1, le=20)] = 3  # failed attempts before a task is given up
+    workers: Annotated[int, Meta(ge=0, le=64)] = 2  # how many the service starts. With 0, only your own work the board
+    max_failures: Annotated[int, Meta(ge=1, le=20)] = 3  # failures in a row before a task is blocked
     # Seconds before the second attempt. It doubles for each later one.
     retry_delay: Annotated[float, Meta(ge=0, le=86_400)] = 30
     max_steps: Annotated[int, Meta(ge=1)] = 200  # replies before a task is blocked
@@ -126,7 +126,7 @@ class PermissionSettings(Struct, frozen=True, forbid_unknown_fields=True):
     allow: tuple[str, ...] = ()  # rules for what runs unasked
     reviewer: str | bool = False  # a model that judges what would be asked. True is the side model
     after_outside: Literal["ask", "allow"] = "ask"  # whether sending asks once a session has read outside content
-    unattended: Literal["pause", "deny"] = "pause"  # what a question does with `-p` or `--json`
+    unattended: Literal["pause", "deny"] = "pause"  # what an approval does with `-p` or `--json`
     expire_after: Annotated[float, Meta(gt=0, lt=1e9)] | None = None  # seconds until no answer counts as no
 
 
@@ -135,7 +135,7 @@ class SandboxSettings(Struct, frozen=True, forbid_unknown_fields=True):
     allow_domains: tuple[str, ...] = ()
     allow_writes: tuple[str, ...] = ()  # more folders that they may write to
     pass_variables: tuple[str, ...] = ()  # those that they get although they look like secrets
-    kind: KindName | None = None  # if not the best that works
+    kind: KindName | None = None  # which sandbox, if not the best that works
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -157,9 +157,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     memory: MemorySettings = MemorySettings()  # how much is remembered. See docs/memory.md
     # Memory that is kept elsewhere. See docs/memory-services.md.
     memory_service: MemoryServiceSettings = MemoryServiceSettings()
-    learning: LearningSettings = LearningSettings()  # from corrections. See docs/memory.md
+    learning: LearningSettings = LearningSettings()  # the review after a turn. See docs/memory.md
     recall: RecallSettings = RecallSettings()  # searching past sessions. See docs/recall.md
-    subagents: SubagentSettings = SubagentSettings()  # their limits. See docs/subagents.md
+    subagents: SubagentSettings = SubagentSettings()  # how many there may be. See docs/subagents.md
     telemetry: TelemetrySettings = TelemetrySettings()  # OpenTelemetry. See docs/cost.md
     checkpoints: CheckpointSettings = CheckpointSettings()  # snapshots of the project. See docs/undo.md
     goals: GoalSettings = GoalSettings()  # for `/goal`. See docs/goals.md
