@@ -72,14 +72,15 @@ async def test_quotes_forwards_and_speech():
         ]
 
 
-async def test_a_file_that_is_gone_becomes_a_note():
+async def test_a_file_that_is_gone_becomes_a_note(caplog):
     async with chatting(DingTalkDouble.serving) as (ding, host, _, _):
         await ding.post("file", content={"downloadCode": "gone", "fileName": "a.txt"})
-        await host.heard("[The file a.txt could not be fetched. DingTalk's file host answered 404.]")
+        await host.heard("[The file a.txt could not be fetched.]")
         for _ in range(2):
             ding.fail("messageFiles/download", web.json_response({"downloadUrl": ""}))
         await ding.say("look", FILE)
-        await eventually(lambda: "did not answer as DingTalk does" in host.messages[-1].text)
+        await eventually(lambda: len(host.messages) == 3)
+        assert "could not be fetched" in host.messages[-1].text and "did not answer as DingTalk does" in caplog.text
 
 
 @pytest.mark.parametrize("content", [{"text": "hi"}, {"attachment": FILE}])
@@ -114,6 +115,6 @@ async def test_failures_are_told_apart():
 async def test_a_refused_connection_does_not_show_its_ticket():
     async with DingTalkDouble.serving() as ding:
         ding.fail("/connect", web.Response(status=403))
-        with pytest.raises(ChannelError, match=r"^DingTalk refused the connection with status 403\.$"):
+        with pytest.raises(ChannelError, match=r"^DingTalk refused the connection with status 403\. [^/?]*$"):
             await (channel := ding.channel(MemoryHost())).listen()
         await channel.close()

@@ -3,7 +3,7 @@ from aiohttp import web
 from support.discord_server import BOT, DIRECT, GROUP, PERSON, THREAD, VOICE, DiscordDouble, answer
 
 from lodger.service.channels.channel import Attachment, Button, ChannelError, Outgoing, Place
-from lodger.service.channels.cursors import MAX_FOLLOWED, Cursors
+from lodger.service.channels.shared.cursors import MAX_FOLLOWED, Cursors
 from lodger.testing.channels import ChannelConformance, MemoryHost, chatting, eventually, listening
 
 HI = Outgoing("key", Place(DIRECT), "hi")

@@ -87,7 +87,7 @@ async def test_rich_text_keeps_its_links_code_and_mentions():
     async with chatting(FeishuDouble.serving) as (feishu, host, _, _):
         mention = {"key": "@_user_1", "id": {"open_id": "ou_0ther"}, "name": "李四"}
         await feishu.post("post", {"title": "Plan", "content": lines}, mentions=[mention])
-        note = "[The file picture could not be fetched. Feishu answered 234003 no.]"
+        note = "[The file picture could not be fetched.]"
         await host.heard(f"Plan\n@李四[see](https://example.org)\n```\nx = 1\n```\n{note}")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lodger.service.channels.html_markup import with_links, without_links
+from lodger.service.channels.shared.html_markup import with_links, without_links
 
 
 @pytest.mark.parametrize(

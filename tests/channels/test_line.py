@@ -74,3 +74,10 @@ async def test_long_labels_are_cut_and_groups_see_no_typing(opener):
         await channel.show_typing(Place(GROUP))
         await channel.send(Outgoing("1", Place(GROUP), "Which?", (Button("x" * 60, "/model x"),)))
         assert list(line.buttons.values()) == ["/model x"] and not line.count("/start")
+
+
+async def test_an_odd_event_does_not_cost_the_others_of_its_delivery(opener):
+    async with chatting(opener) as (line, host, _, _):
+        delivery = line.message("sound")
+        delivery["events"].insert(0, {"type": "message", "message": {"text": 1}})
+        assert (await line.status(delivery), host.messages[-1].text) == (200, "sound")

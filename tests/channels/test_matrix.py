@@ -6,7 +6,7 @@ import pytest
 from support.synapse import matrix_platform, synapse
 
 from lodger.service.channels.channel import MAX_ATTACHMENT_BYTES, Attachment, ChannelError, Outgoing, Place
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 from lodger.testing.channels import ChannelConformance, MemoryHost, chatting, eventually, listening
 
 
@@ -172,7 +172,7 @@ async def test_what_fits_can_be_edited_in_and_a_foreign_room_is_fatal(opener):
         assert refused.value.kind == "fatal"
 
 
-async def test_voice_stays_voice_and_a_missing_file_becomes_a_note(opener):
+async def test_voice_stays_voice_and_a_missing_file_becomes_a_note(opener, caplog):
     async with chatting(opener) as (platform, host, channel, hello):
         voice = Attachment("v.ogg", "audio/ogg", b"OggS", is_voice=True)
         await platform.say("v.ogg", voice)
@@ -184,5 +184,6 @@ async def test_voice_stays_voice_and_a_missing_file_becomes_a_note(opener):
             await platform.human.say(platform.room, "a.txt", {"msgtype": "m.file", "url": url})
         await eventually(lambda: len(host.messages) == 5)
         big, missing, elsewhere = texts(host)[2:]
-        assert big == "big\n[The file big.bin was not fetched. It is over the limit of 15,000,000 bytes.]"
-        assert "404" in missing and "not stored in Matrix" in elsewhere
+        assert big == "big\n[The file big.bin is too large: a message's files may have 15 MB.]"
+        assert missing == elsewhere == "[The file a.txt could not be fetched.]"
+        assert "404" in caplog.text and "not stored in Matrix" in caplog.text

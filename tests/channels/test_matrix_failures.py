@@ -53,7 +53,7 @@ async def test_each_failure_has_its_kind_and_is_tried_once(message, answer, expe
 
 async def test_no_connection_is_safe_to_retry_and_silence_is_not(monkeypatch):
     assert await failure(free_port(), TEXT) == ("retry", 0)
-    monkeypatch.setattr("lodger.service.channels.rest._REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr("lodger.service.channels.shared.rest._REQUEST_SECONDS", 0.2)
     async with Listener(lambda reader, _: reader.read()) as server:
         assert await failure(server.port, TEXT) == ("unknown", 0)
 

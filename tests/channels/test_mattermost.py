@@ -13,7 +13,7 @@ from support.mattermost_server import BOT, DIRECT, GROUP, OTHER, PERSON, TOKEN, 
 from lodger.core.errors import UsageError
 from lodger.service.channels.channel import Attachment, ChannelError, Outgoing, Place
 from lodger.service.channels.mattermost import Mattermost, MattermostSettings
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 from lodger.testing.channels import ChannelConformance, MemoryHost, chatting, eventually, listening
 
 NOTE = Attachment("note.txt", "text/plain", b"words")
@@ -225,3 +225,16 @@ async def test_what_is_sent_again_after_a_break_appears_once(opener, broken, kin
             await channel.send(message := Outgoing("1", hello.place, attachment=NOTE))
         await channel.send(message)
         assert (caught.value.kind, [each.attachment for each in await server.seen()]) == (kind, [NOTE])
+
+
+async def test_a_missed_post_that_is_nested_too_deeply_does_not_stop_it(opener):
+    async with opener() as server:
+        async with listening(server.channel(host := MemoryHost())):
+            await server.say("hello")
+            await host.heard("hello")
+        await server.say("deep")
+        for _ in range(100):
+            server.fail(f"{DIRECT}/posts", web.Response(text='{"a":' * 100_000))
+        await server.say_in_group("elsewhere")
+        async with listening(server.channel(host)):
+            assert await host.heard("elsewhere")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lodger.service.channels.plain import plain
+from lodger.service.channels.shared.plain import plain
 
 
 @pytest.mark.parametrize(

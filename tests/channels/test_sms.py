@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from support.callback_double import PICTURE, CallbackConformance, failure
+from support.dialogue import Dialogue
 from support.socket_double import SocketDouble
 from support.twilio_double import ACCOUNT, NUMBER, PUBLIC_URL, TOKEN, TwilioDouble
 from twilio.rest import Client
@@ -66,3 +67,17 @@ async def test_files_come_only_from_twilio_and_its_stores(opener):
         await twilio.say("", PICTURE)
         assert ["[The file file.png" in each.text for each in host.messages[1:]] == [True, True]
         assert not other.requests
+
+
+async def test_setup_makes_no_owner_and_says_why(opener, lodger):
+    def set_up():
+        with Dialogue([*lodger.program, "setup", "sms"], lodger.project, {}) as talk:
+            talk.answer("Account SID", ACCOUNT).answer("Auth token", TOKEN).answer("Twilio number", NUMBER)
+            talk.answer("you gave Twilio", PUBLIC_URL).expect("can be faked").expect("approve CODE\r\n")
+            assert talk.end() == 0
+
+    async with opener() as twilio:
+        lodger.configure(f'[channels.sms]\nbase_url = "{twilio.url}"')
+        await asyncio.to_thread(set_up)
+    settings = (lodger.home / "config.toml").read_text()
+    assert NUMBER in settings and "owners" not in settings

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 
 PARSER = MarkdownIt("commonmark", {"html": False})
 

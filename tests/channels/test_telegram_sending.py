@@ -15,7 +15,7 @@ from support.telegram_rules import RefusalError, noticed, parse_html
 
 from lodger.core.errors import UsageError
 from lodger.service.channels.channel import Attachment, Button, ChannelError, Outgoing, Place
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 from lodger.service.channels.telegram import Telegram, TelegramSettings
 from lodger.service.channels.telegram.html import to_html
 from lodger.testing.channels import MemoryHost, chatting

@@ -115,7 +115,7 @@ async def test_a_file_outlasts_an_expired_token_and_one_that_cant_be_had_is_a_no
         await wecom.deliver(callback(wecom.message("image", MediaId="gone")))
         await wecom.say("two", replace(FILE, data=bytes(MAX_ATTACHMENT_BYTES + 1)))
         assert host.files_beyond(0) == [FILE]
-        assert "40007" in host.messages[-3].text and "15,000,000 bytes" in host.messages[-1].text
+        assert "could not be fetched" in host.messages[-3].text and "too large" in host.messages[-1].text
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,14 @@ async def test_the_token_goes_only_to_metas_file_store(opener):
 
 async def test_a_file_that_cant_be_looked_up_costs_no_message(opener):
     async with chatting(opener) as (meta, host, _, _):
-        meta.fail("", web.Response(status=500))
+        for _ in range(2):
+            meta.fail("", web.Response(status=500))
         await meta.say("look", PICTURE)
         assert host.messages[-1].text == "look\n[The file a.png could not be fetched.]"
+
+
+async def test_an_odd_message_does_not_cost_the_others_of_its_delivery(opener):
+    async with chatting(opener) as (meta, host, _, _):
+        delivery = meta.message("sound")
+        delivery["entry"][0]["changes"][0]["value"]["messages"].insert(0, {"id": "1", "image": {}})
+        assert (await meta.status(delivery), host.messages[-1].text) == (200, "sound")

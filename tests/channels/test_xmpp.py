@@ -144,3 +144,21 @@ async def test_a_redirect_before_tls_is_not_followed():
             await xmpp_at(line.port, f"lodger@{DOMAIN}", MemoryHost()).check()
         await asyncio.sleep(0.2)  # a client that follows it does so in the background
         assert len(line.connections) == 1
+
+
+@pytest.mark.parametrize(("sender", "heard"), [("a@example.org/📱", ["odd", "next"]), ("📱@example.org", ["next"])])
+async def test_an_address_that_only_servers_accept_does_not_stop_it(opener, monkeypatch, sender, heard):
+    """Prosody takes these from another server, but lets no account of its own have one."""
+    async with chatting(opener) as (platform, host, channel, _):
+        read = channel._private
+
+        def from_afar(id, stanza):
+            if stanza["body"] == "odd":
+                stanza.xml.set("from", sender)
+            return read(id, stanza)
+
+        monkeypatch.setattr(channel, "_private", from_afar)
+        for text in "odd", "next":
+            await platform.say(text)
+        await host.heard("next")
+        assert [each.text for each in host.messages[1:]] == heard

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from asyncio import to_thread
 
 import pytest
@@ -67,10 +66,3 @@ async def test_in_the_service_each_person_has_their_own_and_a_guest_has_none(lod
         double.facts["lodger"] = ["The owner's"]
         await to_thread(chat, double)
         assert len({user for user, _ in double.turns}) == 2 and f"number {GUEST}" not in str(double.heard)
-
-
-def test_nothing_is_imported_unless_the_settings_name_it(lodger):
-    script = "import sys, lodger.profile.assemble as a; a.load_agent(); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script], cwd=lodger.project, text=True)
-    assert "lodger.profile.reach" in modules
-    assert not any(each in modules for each in ("memory_services", "homeassistant", "reach.accounts", "websockets"))

@@ -206,7 +206,7 @@ class BearerConformance(CallbackConformance):
     @pytest.fixture
     def clock(self, monkeypatch):
         now = [0.0]
-        monkeypatch.setattr("lodger.service.channels.published_keys.monotonic", lambda: now[0])
+        monkeypatch.setattr("lodger.service.channels.shared.published_keys.monotonic", lambda: now[0])
         return now
 
     @pytest.mark.parametrize(

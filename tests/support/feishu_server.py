@@ -10,7 +10,7 @@ from support.socket_double import SocketDouble
 
 from lodger.service.channels.channel import Attachment
 from lodger.service.channels.feishu import Feishu, FeishuSettings
-from lodger.service.channels.plain import plain
+from lodger.service.channels.shared.plain import plain
 from lodger.testing.channels import Seen, eventually
 
 ws = sdk("lark_channel.ws.client")

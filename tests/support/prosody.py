@@ -11,7 +11,7 @@ from support.daemons import LOOPBACK, free_port, relay, running
 from support.remote import need
 
 from lodger.service.channels.xmpp import Xmpp
-from lodger.service.channels.xmpp_connection import connected
+from lodger.service.channels.xmpp.connection import connected
 from lodger.testing.channels import Seen, eventually
 
 PASSWORD = "a password for xmpp"

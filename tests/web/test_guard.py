@@ -240,3 +240,17 @@ async def test_a_signed_hook_needs_no_token_and_no_known_host(lodger, monkeypatc
         assert (await api.client().post("/hooks/ci", content=body, headers=headers)).status_code == 202
         await until(lambda: lodger.server.requests)
     assert "went green" in str(lodger.said)
+
+
+async def test_strangers_at_the_same_address_do_not_shut_out_a_platform(lodger, monkeypatch):
+    monkeypatch.setenv("WEBHOOK_SECRET", secret := "a-secret-for-hooks")
+    lodger.configure('[server]\nrequests_per_minute = 2\n[channels.ci]\nkind = "webhook"\nevents = ["none"]')
+
+    async def status(key, body=b"{}"):
+        headers = {"x-hub-signature-256": f"sha256={hmac.new(key.encode(), body, 'sha256').hexdigest()}"}
+        return (await api.client().post("/hooks/ci", content=body, headers=headers)).status_code
+
+    async with api_of(lodger) as api:
+        assert [await status(secret) for _ in range(3)] == [202, 202, 202]
+        assert [await status("wrong") for _ in range(3)] == [401, 401, 429]
+        assert [await status(secret), await status(secret, b"{}".ljust(100_000))] == [202, 429]

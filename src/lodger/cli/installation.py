@@ -20,7 +20,7 @@ _EXTRAS = {
     "dingtalk": ("aiohttp",),
     "wecom": ("cryptography",),
     "mattermost": ("aiohttp",),
-    "homeassistant": ("websockets",),
+    "homeassistant": ("aiohttp",),
     "modal": ("modal",),
     "daytona": ("daytona",),
     "runloop": ("runloop_api_client",),

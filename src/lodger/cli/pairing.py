@@ -42,13 +42,16 @@ async def _list(profile: Profile, options: Namespace) -> int:
 
 async def _approve(profile: Profile, options: Namespace) -> int:
     """Let in whoever was given this code."""
+    from lodger.service.channels import kind_of
     from lodger.service.outbox import post_line
 
     request = await People(profile.store).approve(options.code, options.role, options.link)
     await post_line(profile.store, request.address, WELCOME)
     note(f"{request.name} ({request.identity}) is in, as {options.role}.".lstrip())
     roles = {options.role, *(each.role for each in await People(profile.store).all())}
-    if "owner" not in roles and not any(table.get("owners") for table in profile.settings.channels.values()):
+    tables, channel = profile.settings.channels, request.address.channel
+    has_owner = "owner" in roles or any(table.get("owners") for table in tables.values())
+    if not (has_owner or (channel in tables and kind_of(channel, tables[channel]).is_spoofable)):
         note("If that is you: revoke it, write again, and approve the new code with --role owner.")
     return DONE
 

@@ -11,7 +11,7 @@ from msgspec.structs import fields
 from lodger.cli.asking import ask, ask_secret
 from lodger.cli.console import note
 from lodger.core.errors import LodgerError
-from lodger.service.channels import channel_class
+from lodger.service.channels import kind_of
 from lodger.service.trial import try_channel
 
 _NONE = "-"
@@ -21,7 +21,7 @@ def interview(
     name: str, table: dict[str, Any], variables: Mapping[str, str], file: Path
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Asks until the platform accepts the answers. Gives the settings to save, and the secrets."""
-    kind = channel_class(str(table.get("kind", name)))
+    kind = kind_of(name, table)
     defaults: dict[str, Any] = {
         each.name: each.default for each in fields(kind.Settings) if isinstance(each.default, str | None)
     }
@@ -44,9 +44,18 @@ def interview(
         except LodgerError as error:
             note(f"{error}\nTry again, or press Ctrl+C.\n")
             continue
-        if not (kind.is_outside or (defaults | table).get("owners")):
+        if not (kind.is_outside or kind.is_spoofable or (defaults | table).get("owners")):
             chosen |= {"owners": [owner]} if (owner := _ask_owner(kind.id_form)) else {}
         return chosen, secrets
+
+
+def advise_on_pairing(name: str, table: dict[str, Any], lodger: str) -> None:
+    kind = kind_of(name, table)
+    approve = f"Approve a pairing code of your own with: {lodger} pairing approve CODE"
+    if kind.is_spoofable:
+        note(f"A sender can be faked there, and an owner has your shell, so be only a member.\n{approve}")
+    elif not kind.is_outside:
+        note(f"{approve} --role owner")
 
 
 def _ask_owner(form: str) -> str | None:

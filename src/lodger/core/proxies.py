@@ -13,7 +13,7 @@ def proxy_for(url: SplitResult) -> str | None:
     from urllib.request import getproxies, proxy_bypass
 
     proxies = {} if proxy_bypass(url.netloc) else getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
+    proxy = proxies.get(url.scheme.replace("ws", "http")) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 

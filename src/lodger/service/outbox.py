@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lodger.core.text import mend
 from lodger.runtime.journal import new_id
 from lodger.service.channels.channel import Attachment, Button, Channel, ChannelError, Outgoing
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 from lodger.service.config import Config
 from lodger.service.drafts import Draft
 from lodger.service.lanes import Lanes

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from lodger.core.errors import LodgerError
 from lodger.service.channels.channel import Attachment, Button, Channel, ChannelError, Host, Incoming, Outgoing
-from lodger.service.channels.splitting import split
+from lodger.service.channels.shared.splitting import split
 
 _PATIENCE_SECONDS = 30
 _PICTURE = Attachment(
@@ -142,7 +142,8 @@ class ChannelConformance:
     async def test_it_checks_its_secret_and_never_shows_it(self, opener: Opener) -> None:
         async with opener() as platform:
             good, bad = platform.channel(MemoryHost()), platform.channel(MemoryHost(), with_wrong_secret=True)
-            assert await good.check() and good.secrets
+            secrets = set(good.secrets)  # a change in them is taken for a change of settings
+            assert await good.check() and secrets and good.secrets == secrets
             (error,) = await asyncio.gather(bad.check(), return_exceptions=True)
             assert isinstance(error, ChannelError) and error.kind == "fatal"
             assert not any(secret in str(error) for secret in bad.secrets)

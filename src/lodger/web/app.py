@@ -51,8 +51,8 @@ class App:
         is_probe = request.method == "HEAD" and request.scope["path"] == "/health"
         route = at_path.get("GET" if is_probe else request.method)
         if route and route.access == "signed":
-            self._guard.admit_callback(request)
-            return await _run(route, visit, request)
+            with self._guard.callback(request):
+                return await _run(route, visit, request)
         check_host(request.headers, self._host, settings)
         visit.headers |= cors_headers(request.headers, settings)
         if request.method == "OPTIONS" and visit.headers:

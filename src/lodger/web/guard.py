@@ -21,6 +21,7 @@ _MAX_OWNERS_STREAMS = 2_000
 MAX_LARGE_BODIES = 4  # of one person
 _MAX_OWNERS_LARGE_BODIES = 32
 _MAX_REMEMBERED = 1_000
+_SMALL_CALLBACK_BYTES = 64_000
 
 
 class Guard:
@@ -59,8 +60,19 @@ class Guard:
         identity = (await self._admit_token(request, token)).identity if token else ""
         return await self.logins.begin(identity, "" if identity else self._owners_token.fingerprint)
 
-    def admit_callback(self, request: Request) -> None:
-        self._count_request(f"callback {_address_of(request)}")
+    @contextmanager
+    def callback(self, request: Request) -> Iterator[None]:
+        """A small one counts only once it is refused, since behind a proxy strangers have the platform's address."""
+        name, headers = f"callback {_address_of(request)}", request.headers
+        is_large = "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _SMALL_CALLBACK_BYTES
+        if is_large:
+            self._count_request(name)
+        try:
+            yield
+        except Refusal:
+            if not is_large:
+                self._count_request(name)
+            raise
 
     def admit_run(self, job: str) -> None:
         if wait := self._rates.take(f"job {job}", every=LEAST_SECONDS, burst=1):

@@ -3,15 +3,14 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from itertools import count
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
+import aiohttp
 import msgspec
 from msgspec import Struct
-from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import InvalidProxy, WebSocketException
 
 from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError
@@ -23,6 +22,8 @@ T = TypeVar("T")
 Kind = Literal["retry", "unknown", "fatal"]
 
 _MAX_BYTES = 50_000_000
+_PING_SECONDS = 30
+_CLOSING = aiohttp.ClientWSTimeout(ws_close=1)
 _SIGNED_LINKS = ("access_token", "entity_picture", "entity_picture_local")  # they open a camera with no password
 
 
@@ -64,10 +65,13 @@ class _Frame(Struct, frozen=True):
     event: HomeEvent | None = None
 
 
-class _ConnectDirectly(connect):
-    def process_redirect(self, exc: Exception) -> Exception:
-        """The token would follow it."""
-        return exc
+async def _unredirected(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """The token would follow a redirect."""
+    response = await send(request)
+    if 300 <= response.status < 400:
+        response.close()
+        raise ConnectionError(f"it answered with a redirect (HTTP {response.status})")
+    return response
 
 
 class Home:
@@ -80,17 +84,17 @@ class Home:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator["Connection"]:
-        address, proxy = f"ws{self.url.removeprefix('http')}/api/websocket", proxy_for(urlsplit(self.url))
-        with self.explained("retry"):
-            socket = await _ConnectDirectly(
-                address, proxy=proxy, open_timeout=self.seconds, close_timeout=1, max_size=_MAX_BYTES
-            )
-        try:
-            connection = Connection(self, socket)
+        async with AsyncExitStack() as stack:
+            with self.explained("retry"):
+                session = aiohttp.ClientSession(proxy=proxy_for(urlsplit(self.url)), middlewares=[_unredirected])
+                await stack.enter_async_context(session)
+                async with asyncio.timeout(self.seconds):
+                    socket = await session.ws_connect(
+                        f"{self.url}/api/websocket", timeout=_CLOSING, heartbeat=_PING_SECONDS, max_msg_size=_MAX_BYTES
+                    )
+            connection = Connection(self, await stack.enter_async_context(socket))
             await connection.sign_in()
             yield connection
-        finally:
-            await socket.close()
 
     async def check(self) -> str:
         async with self.connection() as connection:
@@ -102,9 +106,9 @@ class Home:
             yield
         except TimeoutError:
             raise HomeError(f"Home Assistant did not answer in {self.seconds:g} s.", kind) from None
-        except (InvalidProxy, ImportError):  # their messages may hold the proxy's password
+        except (aiohttp.InvalidURL, aiohttp.ClientHttpProxyError):  # their messages may hold the proxy's password
             raise HomeError("Can't use the proxy. List Home Assistant's host in NO_PROXY.", "fatal") from None
-        except (OSError, WebSocketException) as error:
+        except (OSError, aiohttp.ClientError) as error:
             raise HomeError(f"No connection to Home Assistant at {self.url}: {self.shown(error)}.", kind) from None
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise HomeError(f"{self.url} did not answer as Home Assistant does: {error}.", kind) from None
@@ -116,7 +120,7 @@ class Home:
 class Connection:
     """For one task at a time."""
 
-    def __init__(self, home: Home, socket: ClientConnection) -> None:
+    def __init__(self, home: Home, socket: aiohttp.ClientWebSocketResponse) -> None:
         self.version = ""
         self._home = home
         self._socket = socket
@@ -161,10 +165,13 @@ class Connection:
         return self._events.popleft()
 
     async def _read(self) -> _Frame:
-        frame = msgspec.json.decode(await self._socket.recv(), type=_Frame)
+        message = await self._socket.receive()
+        if message.type is not aiohttp.WSMsgType.TEXT:
+            raise ConnectionError(f"it ended with code {self._socket.close_code}")
+        frame = msgspec.json.decode(message.data, type=_Frame)
         if frame.event:
             self._events.append(frame.event)
         return frame
 
     async def _write(self, frame: dict[str, Any]) -> None:
-        await self._socket.send(to_json(frame), text=True)
+        await self._socket.send_str(to_json(frame).decode())

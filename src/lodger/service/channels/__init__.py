@@ -1,4 +1,7 @@
-"""Chat platforms, a module or package each. One is imported, with its libraries, only if the settings name it."""
+"""Chat platforms, a module or package each, and `shared`.
+
+One is imported, with its libraries, only if the settings name it.
+"""
 
 import re
 from collections.abc import Mapping
@@ -67,11 +70,15 @@ def _installed(kind: str) -> type[Channel]:
     return found
 
 
+def kind_of(name: str, table: Mapping[str, Any]) -> type[Channel]:
+    return channel_class(str(table.get("kind", name)))
+
+
 def make_channel(name: str, table: dict[str, Any], variables: Mapping[str, str], file: Path, host: Host) -> Channel:
     """`file` is where the table stands, for naming the line of a mistake."""
     if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name) or name in _RESERVED:
         raise UsageError(f"A channel's name is up to 32 of a-z, 0-9, '_' and '-', and none of {_RESERVED}: {name!r}.")
-    kind = channel_class(str(table.get("kind", name)))
+    kind = kind_of(name, table)
     settings = converted(table, kind.Settings, file, ("channels", name))
     for sender in (*settings.owners, *settings.members, *settings.guests):
         if not re.fullmatch(kind.id_form, str(sender)):

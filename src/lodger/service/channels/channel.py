@@ -152,6 +152,7 @@ class Channel(ABC):
     sends_files: ClassVar[bool] = True
     is_slow: ClassVar[bool] = False  # as mail is: it gets a turn's last reply, and not each one
     hides_forwards: ClassVar[bool] = False  # as mail does: nothing sure tells the sender's words from another's
+    is_spoofable: ClassVar[bool] = False  # as SMS is: a sender's id can be faked, so it should be no owner's
     is_outside: ClassVar[bool] = False  # a program writes to it, and nobody vouches for the words
     only_receives: ClassVar[bool] = False  # nothing can be sent there, so replies need `deliver`
 
@@ -168,6 +169,12 @@ class Channel(ABC):
             raise UsageError(f"The channel {self.name} needs {variable}. Set it, or run: lodger setup {self.name}")
         self.secrets.add(value)
         return value
+
+    def token(self, variable: str) -> str:
+        """A `secret` that will stand in an HTTP header."""
+        if not all("!" <= each <= "~" for each in self.secret(variable)):
+            raise UsageError(f"{variable} holds characters that no token has. Copy it again.")
+        return self.secret(variable)
 
     @abstractmethod
     async def check(self) -> str:

@@ -4,6 +4,7 @@ import re
 import time
 import uuid
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -12,7 +13,6 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from lodger.core.errors import UsageError
-from lodger.service.channels.called import CalledChannel, Forged, Url
 from lodger.service.channels.channel import (
     FORWARDED,
     Callback,
@@ -23,11 +23,12 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.oauth import OAuthRest
-from lodger.service.channels.plain import LIGHT_MARKS, plain
-from lodger.service.channels.published_keys import PublishedKeys
-from lodger.service.channels.rest import Refusal, Rest
+from lodger.service.channels.shared.called import CalledChannel, Forged
+from lodger.service.channels.shared.downloads import RemoteFile, with_files
+from lodger.service.channels.shared.oauth import OAuthRest
+from lodger.service.channels.shared.plain import LIGHT_MARKS, plain
+from lodger.service.channels.shared.published_keys import PublishedKeys
+from lodger.service.channels.shared.rest import Refusal, Rest, Url
 
 _ISSUERS = ("https://accounts.google.com", "accounts.google.com")
 _TOKEN_URL = "https://oauth2.googleapis.com/token"
@@ -169,7 +170,9 @@ class GoogleChat(CalledChannel):
         event = msgspec.json.decode(callback.body, type=_Event)
         chat, command = event.chat, event.common_event_object.parameters.get("command")
         if chat.user.type == "HUMAN" and (written := chat.message_payload):
-            await self.host.receive(await self._with_files(_said(chat.user, written), written.message))
+            files = [self._linked(each) for each in written.message.attachment]
+            fetch = partial(self._api.download, [self._api.url])
+            await self.host.receive(await with_files(self.host, _said(chat.user, written), files, fetch))
         elif chat.user.type == "HUMAN" and (pressed := chat.button_clicked_payload) and command:
             id = f"{pressed.message.name} {chat.user.name} {chat.event_time}"
             await self.host.receive(_incoming(id, chat.user, pressed, command))
@@ -196,16 +199,10 @@ class GoogleChat(CalledChannel):
     def _on_click(self, command: str) -> dict[str, Any]:
         return {"action": {"function": self.settings.public_url, "parameters": [{"key": "command", "value": command}]}}
 
-    async def _with_files(self, heard: Incoming, message: _Message) -> Incoming:
-        if not message.attachment:
-            return heard
-        downloads = Downloads(self.host, [self._api.url], await self._api.authorization())
-        return await downloads.attach(heard, [self._linked(each) for each in message.attachment])
-
-    def _linked(self, file: _Attachment) -> LinkedFile:
+    def _linked(self, file: _Attachment) -> RemoteFile:
         data = file.attachment_data_ref
         url = f"{self._api.url}/media/{quote(data.resource_name)}?alt=media" if data else ""
-        return LinkedFile(file.content_name, file.content_type, 0, url, is_voice=file.content_type.startswith("audio/"))
+        return RemoteFile(file.content_name, url, file.content_type, is_voice=file.content_type.startswith("audio/"))
 
 
 def _said(user: _User, payload: _Payload) -> Incoming:

@@ -16,8 +16,8 @@ from lodger.core.errors import UsageError
 from lodger.core.text import clip
 from lodger.extensions.homeassistant.connection import EntityState, Home, HomeError, HomeEvent
 from lodger.service.channels.channel import Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing, Place
-from lodger.service.channels.hourly import HourlyLimit
-from lodger.service.channels.plain import plain
+from lodger.service.channels.shared.hourly import HourlyLimit
+from lodger.service.channels.shared.plain import plain
 from lodger.service.logs import log
 from lodger.service.markdown import escaped
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import mimetypes
 import time
 import uuid
 from base64 import b64encode
@@ -16,7 +15,6 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from lodger.core.text import one_line
-from lodger.service.channels.called import CalledChannel, Forged, Url, is_same
 from lodger.service.channels.channel import (
     Callback,
     ChannelError,
@@ -27,9 +25,11 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import Refusal, Rest
+from lodger.service.channels.shared.called import CalledChannel, Forged, is_same
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.readable import readable
+from lodger.service.channels.shared.rest import Refusal, Rest, Url
 
 _REPLY_SECONDS = 60  # for which a reply token is good
 _NAME_SECONDS = 1  # LINE waits only two for our answer
@@ -89,7 +89,7 @@ class _Event(Struct, rename="camel"):
 
 
 class _Delivery(Struct):
-    events: list[_Event]
+    events: list[msgspec.Raw]
 
 
 class _Sent(Struct, rename="camel"):
@@ -151,7 +151,7 @@ class Line(CalledChannel):
         signature = b64encode(hmac.digest(self._channel_secret.encode(), callback.body, "sha256")).decode()
         if not is_same(callback.headers.get("x-line-signature", ""), signature):
             raise Forged("The signature is missing or wrong.")
-        for event in msgspec.json.decode(callback.body, type=_Delivery).events:
+        for event in readable(msgspec.json.decode(callback.body, type=_Delivery).events, _Event):
             if event.type in ("message", "postback") and event.mode == "active" and event.source.user_id:
                 await self._take_event(event)
         return Receipt(200)
@@ -193,12 +193,12 @@ class Line(CalledChannel):
                 return (await self._api.ask("GET", quote(path), _Profile)).display_name
         return ""
 
-    def _files(self, message: _Message) -> list[LinkedFile]:
+    def _files(self, message: _Message) -> list[RemoteFile]:
         if message.type not in _FILE_NAMES:
             return []
         url = f"{self.settings.media_url.rstrip('/')}/v2/bot/message/{quote(message.id, safe='')}/content"
-        name, kind = message.file_name or _FILE_NAMES[message.type], mimetypes.guess_type(message.file_name)[0]
-        return [LinkedFile(name, kind or "", message.file_size, url, is_voice=message.type == "audio")]
+        name = message.file_name or _FILE_NAMES[message.type]
+        return [RemoteFile(name, url, size=message.file_size, is_voice=message.type == "audio")]
 
 
 def _without_our_name(message: _Message) -> str:

@@ -7,31 +7,27 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-import aiohttp
 import msgspec
 from markdown_it import MarkdownIt
 from msgspec import Meta, Raw, Struct
 
-from lodger.core.errors import UsageError
-from lodger.core.proxies import proxy_for
 from lodger.service.channels.channel import (
     FORWARDED,
     Attachment,
     Channel,
-    ChannelError,
     ChannelSettings,
     Host,
     Incoming,
     Outgoing,
     Place,
 )
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.rest import Refusal, Rest, unseen
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile
+from lodger.service.channels.shared.rest import Refusal, Rest, Url, unseen
+from lodger.service.channels.shared.sockets import connected, frames
 
-_CONNECT_SECONDS = 30
-_HEARTBEAT_SECONDS = 60
+_GREETING_SECONDS = 30
 _DIRECT = "D"
 _BY_PROGRAMS = ("from_webhook", "from_bot", "from_oauth_app", "from_plugin")
 _NO_PREVIEWS = {"unsafe_links": "true"}  # neither the server nor a client fetches an address in the post
@@ -41,7 +37,7 @@ _log = logging.getLogger("lodger.service")
 
 
 class MattermostSettings(ChannelSettings, frozen=True, kw_only=True):
-    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # the server's, with its subpath if it has one
+    url: Url  # the server's, with its subpath if it has one
     token_env: str = "MATTERMOST_TOKEN"  # the variable of the bot's token
 
 
@@ -117,9 +113,7 @@ class Mattermost(Channel):
 
     def __init__(self, name: str, settings: MattermostSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)
-        if not re.fullmatch(r"[!-~]+", token := self.secret(settings.token_env)):
-            raise UsageError(f"{settings.token_env} holds characters that no token has. Copy it again.")
-        self._headers = {"Authorization": f"Bearer {token}"}
+        self._headers = {"Authorization": f"Bearer {self.token(settings.token_env)}"}
         self._api = Rest("Mattermost", f"{settings.url.rstrip('/')}/api/v4", self.secrets, self._headers)
         self._downloads = Downloads(host, [settings.url], self._headers)
         self._me = _User("", "")
@@ -130,19 +124,14 @@ class Mattermost(Channel):
 
     async def listen(self) -> None:
         await self.check()
-        url = f"{self._api.url}/websocket"
-        try:
-            async with aiohttp.ClientSession(headers=self._headers, proxy=proxy_for(urlsplit(url))) as session:
-                async with asyncio.timeout(_CONNECT_SECONDS):
-                    socket = await session.ws_connect(url, heartbeat=_HEARTBEAT_SECONDS)
-                    await socket.receive()  # the greeting, after which no post passes us by
-                await self._catch_up()
-                async for frame in socket:
-                    if frame.type is aiohttp.WSMsgType.TEXT and (posted := _posted(frame.data)):
-                        await self._hear(*posted)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            why = f"({type(error).__name__}). A proxy in between must pass WebSockets on"
-            raise ChannelError(f"Can't listen to {url} {why}.", "retry") from None
+        async with connected("Mattermost", f"{self._api.url}/websocket", self._headers) as socket:
+            events = frames("Mattermost", socket)
+            async with asyncio.timeout(_GREETING_SECONDS):
+                await anext(events)  # after the greeting, no post passes us by
+            await self._catch_up()
+            async for frame in events:
+                if posted := _posted(frame):
+                    await self._hear(*posted)
 
     async def send(self, message: Outgoing) -> str:
         place, file = message.place, message.attachment
@@ -226,22 +215,20 @@ class Mattermost(Channel):
             is_forwarded=is_forwarded,
         )
 
-    def _files(self, post: _Post) -> list[LinkedFile]:
+    def _files(self, post: _Post) -> list[RemoteFile]:
         return [
-            LinkedFile(
-                each.name, each.mime_type.partition(";")[0], each.size, f"{self._api.url}/files/{each.id}", False
-            )
+            RemoteFile(each.name, f"{self._api.url}/files/{each.id}", each.mime_type.partition(";")[0], each.size)
             for each in post.metadata.files or ()
         ]
 
 
-def _posted(frame: str) -> tuple[_Post, str, str] | None:
+def _posted(frame: bytes) -> tuple[_Post, str, str] | None:
     """A new post, its chat's type and its author's name, if that is what the frame holds."""
     try:
         match msgspec.json.decode(frame):
             case {"event": "posted", "data": {"post": str(post), "channel_type": str(chat_type)} as data}:
                 return msgspec.json.decode(post, type=_Post), chat_type, data.get("sender_name", "").removeprefix("@")
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         _log.warning("Skipped a malformed Mattermost event: %s", error)
     return None
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import mimetypes
-import re
 from collections.abc import AsyncIterator, Mapping
 from typing import Annotated
 
@@ -10,11 +9,10 @@ import httpx2
 import msgspec
 from msgspec import Meta, Struct
 
-from lodger.core.errors import UsageError
 from lodger.service.channels.channel import Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing, Place
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import Refusal, Rest
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import Refusal, Rest, Url, lines
 
 _TOPIC = r"[-_A-Za-z0-9]{1,64}"
 _OUR_TAG = "lodger"  # replies share the topic, so that the apps show a conversation
@@ -24,7 +22,7 @@ _SILENCE_SECONDS = 150  # the server sends a keepalive every 45
 
 
 class NtfySettings(ChannelSettings, frozen=True, kw_only=True):
-    server: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+/?$")]  # its address, as in its `base-url`
+    server: Url  # its address, as in its `base-url`
     topic: Annotated[str, Meta(pattern=rf"^{_TOPIC}\Z")]  # the only one that it reads and writes
     token_env: str = "NTFY_TOKEN"  # the token's variable
 
@@ -93,8 +91,7 @@ class Ntfy(Channel):
 
     def __init__(self, name: str, settings: NtfySettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)
-        if not re.fullmatch(r"[!-~]+", token := self.secret(settings.token_env)):
-            raise UsageError(f"{settings.token_env} holds characters that no access token has. Copy it again.")
+        token = self.token(settings.token_env)
         self._topic = settings.topic
         self._cursor_key = f"since:{settings.server} {settings.topic}"
         self._server = _Server("ntfy", settings.server, self.secrets, {"Authorization": f"Bearer {token}"})
@@ -111,7 +108,9 @@ class Ntfy(Channel):
         await self._guard()
         cursor = msgspec.convert(await self.host.recall(self._cursor_key), _Cursor | None)
         since = {"since": cursor.time} if cursor else {}
-        async with self._server.stream("GET", f"/{self._topic}/json", params=since) as response:
+        async with self._server.stream(
+            "GET", f"/{self._topic}/json", params=since, timeout=_SILENCE_SECONDS
+        ) as response:
             async for event in _events(response):
                 cursor = cursor or _Cursor(event.time)
                 if event.event == "message" and event.id not in cursor.ids:
@@ -161,19 +160,11 @@ class Ntfy(Channel):
 
 
 async def _events(response: httpx2.Response) -> AsyncIterator[_Event]:
-    """Not `aiter_lines`, which has no limit, and also ends a line at characters that JSON may hold."""
-    chunks, rest = response.aiter_bytes(), b""
-    while len(rest) <= _MAX_EVENT_BYTES:
-        async with asyncio.timeout(_SILENCE_SECONDS):
-            if not (chunk := await anext(chunks, b"")):
-                return
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            try:
-                yield msgspec.json.decode(line, type=_Event)
-            except msgspec.DecodeError as error:
-                raise ChannelError(f"The server did not answer as ntfy does: {error}.", "retry") from None
-    raise ChannelError(f"ntfy sent an event of over {_MAX_EVENT_BYTES:,} bytes.", "retry")
+    async for line in lines(response, _MAX_EVENT_BYTES):
+        try:
+            yield msgspec.json.decode(line, type=_Event)
+        except msgspec.DecodeError as error:
+            raise ChannelError(f"The server did not answer as ntfy does: {error}.", "retry") from None
 
 
 def _body(markdown: str) -> bytes:
@@ -181,6 +172,6 @@ def _body(markdown: str) -> bytes:
     return plain(markdown).encode(errors="replace")
 
 
-def _linked(file: _File) -> LinkedFile:
+def _linked(file: _File) -> RemoteFile:
     """The server guesses a type from the content, and a name says more."""
-    return LinkedFile(file.name, mimetypes.guess_type(file.name)[0] or file.type, file.size, file.url, is_voice=False)
+    return RemoteFile(file.name, file.url, mimetypes.guess_type(file.name)[0] or file.type, file.size)

@@ -4,15 +4,15 @@ import logging
 import re
 from base64 import b64encode
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
 import msgspec
-from msgspec import Meta, Raw, Struct, structs
+from msgspec import Meta, Raw, Struct
 
 from lodger.core.text import one_line
 from lodger.service.channels.channel import (
-    MAX_ATTACHMENT_BYTES,
     Attachment,
     Channel,
     ChannelError,
@@ -22,8 +22,9 @@ from lodger.service.channels.channel import (
     Outgoing,
     Place,
 )
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import Rest
+from lodger.service.channels.shared.downloads import RemoteFile, with_files
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import Rest, Url, lines
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ _log = logging.getLogger("lodger.service")
 
 
 class SignalSettings(ChannelSettings, frozen=True, kw_only=True):
-    url: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # the daemon's, such as `http://127.0.0.1:8080`
+    url: Url  # the daemon's, such as `http://127.0.0.1:8080`
     account: Annotated[str, Meta(pattern=r"^\+[0-9]{5,15}$")]  # the number, with its `+`
     token_env: str | None = None  # the variable of a token for a proxy that guards the daemon
 
@@ -47,6 +48,10 @@ class _File(Struct, rename="camel"):
     content_type: str | None = None
     size: int | None = None
     is_voice_note: bool = False
+
+    def remote(self) -> RemoteFile:
+        name = self.filename or self.id or "file"
+        return RemoteFile(name, self.id or "", self.content_type or "", self.size or 0, self.is_voice_note)
 
 
 class _Mention(Struct):
@@ -120,7 +125,7 @@ class Signal(Channel):
 
     def __init__(self, name: str, settings: SignalSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)
-        headers = {"Authorization": f"Bearer {self.secret(settings.token_env)}"} if settings.token_env else {}
+        headers = {"Authorization": f"Bearer {self.token(settings.token_env)}"} if settings.token_env else {}
         self._daemon = Rest("signal-cli", settings.url, self.secrets, headers)
         self._account = settings.account
 
@@ -134,7 +139,7 @@ class Signal(Channel):
         resume = {"Last-Event-ID": last or "none"}  # for an id that it doesn't know, it gives all that it has kept
         request = {"params": {"account": self._account}, "headers": resume, "timeout": _SILENCE_SECONDS}
         async with self._daemon.stream("GET", "/api/v1/events", **request) as response:
-            async for id, data in _events(response.aiter_bytes()):
+            async for id, data in _events(lines(response, _MAX_EVENT_BYTES)):
                 if (envelope := _opened(data)) and await self._hear(envelope) and id:
                     await self.host.remember(cursor, id)
 
@@ -190,41 +195,23 @@ class Signal(Channel):
             is_addressed=not group or self._account in addressees,
             quoted=said.quote.text or "",
         )
-        if said.attachments and message.is_addressed and await self.host.knows(sender):
-            for file in said.attachments:
-                message = await self._attach(message, file)
-        await self.host.receive(message)
+        files = [each.remote() for each in said.attachments]
+        await self.host.receive(await with_files(self.host, message, files, partial(self._download, message.place)))
         return True
 
-    async def _attach(self, message: Incoming, file: _File) -> Incoming:
-        """A file that can't be had becomes a note. Its size is only the sender's word until we have it."""
-        name = one_line(file.filename or file.id or "file", 255)
-        room = MAX_ATTACHMENT_BYTES - sum(len(each.data) for each in message.attachments)
-        why = f"is too large: a message's files may have {MAX_ATTACHMENT_BYTES // 10**6} MB"
-        if (file.size or 0) <= room:
-            try:
-                data = (await self._call("getAttachment", _Download, id=file.id, **_addressed(message.place))).data
-            except ChannelError:
-                why = "could not be fetched"
-            else:
-                if len(data) <= room:
-                    got = Attachment(name, file.content_type or "application/octet-stream", data, file.is_voice_note)
-                    return structs.replace(message, attachments=(*message.attachments, got))
-        return structs.replace(message, text=f"{message.text}\n[The file {name} {why}.]".strip())
+    async def _download(self, place: Place, id: str, room: int) -> bytes:
+        return (await self._call("getAttachment", _Download, id=id, **_addressed(place))).data
 
 
-async def _events(chunks: AsyncIterator[bytes]) -> AsyncIterator[tuple[str, bytes]]:
+async def _events(stream: AsyncIterator[bytes]) -> AsyncIterator[tuple[str, bytes]]:
     """The daemon writes an event's id, if it gives any, and then its data on one line."""
-    id, rest = "", b""
-    async for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        if len(rest) > _MAX_EVENT_BYTES:
-            raise ChannelError(f"signal-cli sent an event of over {_MAX_EVENT_BYTES:,} bytes.", "retry")
-        for field, _, value in (line.partition(b":") for line in lines):
-            if field == b"id":
-                id = value.decode("ascii", "ignore").strip()
-            elif field == b"data":
-                yield id, value
+    id = ""
+    async for line in stream:
+        field, _, value = line.partition(b":")
+        if field == b"id":
+            id = value.decode("ascii", "ignore").strip()
+        elif field == b"data":
+            yield id, value
 
 
 def _opened(data: bytes) -> _Envelope | None:

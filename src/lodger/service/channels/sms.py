@@ -10,11 +10,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 from msgspec import Meta, Raw, Struct
 
-from lodger.service.channels.called import CalledChannel, Forged, Url, is_same
 from lodger.service.channels.channel import Callback, ChannelSettings, Host, Incoming, Outgoing, Place, Receipt
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import Refusal, Rest
+from lodger.service.channels.shared.called import CalledChannel, Forged, is_same
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import Refusal, Rest, Url
 
 _NUMBER = r"\+[1-9][0-9]{1,14}"
 _MAX_FILES = 10
@@ -48,8 +48,7 @@ class Sms(CalledChannel):
     Settings = SmsSettings
     guide = (
         "In Twilio's console, buy a number and have its incoming messages posted to https://YOUR-HOST/hooks/NAME. "
-        "The SID and the token are on the account's first page. A sender's number can be faked, so name no owner "
-        "here: pair yourself as a member."
+        "The SID and the token are on the account's first page."
     )
     asks = {
         "account_sid": "Account SID",
@@ -60,6 +59,7 @@ class Sms(CalledChannel):
     id_form = _NUMBER
     limit = 1_600
     sends_files = False  # Twilio fetches them from a public address, and we publish none
+    is_spoofable = True
     is_slow = True  # each message costs money
 
     def __init__(self, name: str, settings: SmsSettings, variables: Mapping[str, str], host: Host) -> None:
@@ -112,11 +112,11 @@ class Sms(CalledChannel):
         return any(is_same(given, b64encode(each).decode()) for each in digests)
 
 
-def _files(form: Mapping[str, str]) -> list[LinkedFile]:
+def _files(form: Mapping[str, str]) -> list[RemoteFile]:
     files = []
     for number in range(_MAX_FILES):
         if url := form.get(f"MediaUrl{number}"):
             kind = form.get(f"MediaContentType{number}", "")
             name = f"file{mimetypes.guess_extension(kind) or ''}"
-            files.append(LinkedFile(name, kind, 0, url, is_voice=kind.startswith("audio/")))
+            files.append(RemoteFile(name, url, kind, is_voice=kind.startswith("audio/")))
     return files

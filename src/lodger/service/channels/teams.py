@@ -1,15 +1,14 @@
 """Microsoft Teams, through the Bot Framework."""
 
-import mimetypes
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from lodger.service.channels.called import CalledChannel, Forged, Url
 from lodger.service.channels.channel import (
     FORWARDED,
     Button,
@@ -22,11 +21,12 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.html_markup import with_links
-from lodger.service.channels.oauth import OAuthRest
-from lodger.service.channels.published_keys import PublishedKeys
-from lodger.service.channels.rest import Rest
+from lodger.service.channels.shared.called import CalledChannel, Forged
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile, with_files
+from lodger.service.channels.shared.html_markup import with_links
+from lodger.service.channels.shared.oauth import OAuthRest
+from lodger.service.channels.shared.published_keys import PublishedKeys
+from lodger.service.channels.shared.rest import Rest, Url
 
 _FRAMEWORK = "https://api.botframework.com"
 _TEAMS = "msteams"  # on the framework's other services, such as Web Chat, people choose their own ids
@@ -178,12 +178,11 @@ class Teams(CalledChannel):
     async def _with_files(self, message: Incoming, attachments: Sequence[_Attachment], service: str) -> Incoming:
         """An upload's address is its own key. A pasted picture needs our token."""
         uploads = [_upload(each) for each in attachments if each.content_type == _UPLOAD]
-        homes = [found[0] for each in uploads if (found := _SHAREPOINT.match(each.url))]
+        homes = [found[0] for each in uploads if (found := _SHAREPOINT.match(each.source))]
         message = await Downloads(self.host, [*homes, *self.settings.media_urls], {}).attach(message, uploads)
         urls = [each.content_url for each in attachments if each.content_type.startswith("image/")]
-        if pictures := [LinkedFile("picture", "", 0, url, is_voice=False) for url in urls if url]:
-            return await Downloads(self.host, [service], await self._api.authorization()).attach(message, pictures)
-        return message
+        pictures = [RemoteFile("picture", url) for url in urls if url]
+        return await with_files(self.host, message, pictures, partial(self._api.download, [service]))
 
 
 def _incoming(activity: _Activity, sender: str) -> Incoming:
@@ -210,9 +209,9 @@ def _incoming(activity: _Activity, sender: str) -> Incoming:
     )
 
 
-def _upload(file: _Attachment) -> LinkedFile:
-    name, url = file.name or "file", file.content.get("downloadUrl") if isinstance(file.content, dict) else None
-    return LinkedFile(name, mimetypes.guess_type(name)[0] or "", 0, str(url or ""), is_voice=False)
+def _upload(file: _Attachment) -> RemoteFile:
+    url = file.content.get("downloadUrl") if isinstance(file.content, dict) else None
+    return RemoteFile(file.name or "file", str(url or ""))
 
 
 def _written(message: Outgoing) -> dict[str, Any]:

@@ -10,11 +10,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import unquote_plus
 
-from lodger.core.errors import LodgerError, UsageError
+from lodger.core.errors import UsageError
 from lodger.core.text import clip, mend
 from lodger.service.channels.channel import (
     Callback,
-    Channel,
     ChannelError,
     ChannelSettings,
     Host,
@@ -23,6 +22,7 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
+from lodger.service.channels.shared.called import CalledChannel, Forged, has_hub_signature
 
 MAX_PAYLOAD_CHARACTERS = 30_000  # that the model is shown
 _TOLERANCE_SECONDS = 5 * 60
@@ -43,11 +43,10 @@ class _GitHub:
     """Only the body is signed, so only the body can tell one delivery from another."""
 
     def __init__(self, secret: str) -> None:
-        self._key = secret.encode()
+        self._secret = secret
 
     def is_signed(self, callback: Callback) -> bool:
-        wanted = b"sha256=" + hmac.digest(self._key, callback.body, "sha256").hex().encode()
-        return hmac.compare_digest(wanted, _bytes(callback.headers.get("x-hub-signature-256", "")))
+        return has_hub_signature(callback, self._secret)
 
     def identity(self, callback: Callback) -> bytes:
         return callback.body
@@ -82,7 +81,7 @@ class _Standard:
         return str(payload.get("type", ""))
 
 
-class Webhook(Channel):
+class Webhook(CalledChannel):
     Settings = WebhookSettings
     guide = (
         "Make a secret, as with `openssl rand -hex 32`, and give it to the sender with the address /hooks/NAME. "
@@ -93,6 +92,7 @@ class Webhook(Channel):
         "prompt": "What to do with each one",
         "deliver": "Where replies go, as CHANNEL:CHAT",
     }
+    hears_files = sends_files = False
     is_slow = True
     is_outside = True
     only_receives = True
@@ -111,21 +111,16 @@ class Webhook(Channel):
     async def send(self, message: Outgoing) -> str:
         raise ChannelError(f"A webhook can't be answered. Set `deliver` in [channels.{self.name}].", "fatal")
 
-    async def hear(self, callback: Callback) -> Receipt:
-        if callback.method != "POST":
-            return Receipt(405, "Send it with POST.")
+    async def take(self, callback: Callback) -> Receipt:
         if not self._scheme.is_signed(callback):
-            return Receipt(401, "The signature is missing, wrong or out of date.")
+            raise Forged("The signature is missing, wrong or out of date.")
         if (payload := _payload(callback.body)) is None:
             return Receipt(400, "The body must be a JSON object.")
         event = self._scheme.event(callback, payload)
         if callback.headers.get("x-github-event") == "ping" or not self._wants(event):
             return Receipt(202, "Ignored.")
         id = hashlib.sha256(self._scheme.identity(callback)).hexdigest()[:32]
-        try:
-            await self.host.receive(Incoming(id, Place(id), self.name, self._text(event, payload), self.name))
-        except LodgerError:
-            return Receipt(503, "It could not be stored. Send it again later.")
+        await self.host.receive(Incoming(id, Place(id), self.name, self._text(event, payload), self.name))
         return Receipt(202, "Accepted.")
 
     def _wants(self, event: str) -> bool:

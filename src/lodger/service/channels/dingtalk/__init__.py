@@ -12,13 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from lodger.core.errors import LodgerError
-from lodger.service.channels.called import Url
 from lodger.service.channels.channel import Attachment, Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing
 from lodger.service.channels.dingtalk.messages import GROUP, USER, read
-from lodger.service.channels.keyed_files import with_files
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import ExpiringToken, Refusal, Rest, unseen
-from lodger.service.channels.ticketed_socket import connected, frames
+from lodger.service.channels.shared.downloads import download, with_files
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest, Url, unseen
+from lodger.service.channels.shared.sockets import connected, frames
 
 T = TypeVar("T")
 
@@ -70,7 +69,7 @@ class _Api(Rest):
     def __init__(self, url: str, client_id: str, secret: str) -> None:
         super().__init__("DingTalk", url, [secret])
         self._credentials = {"appKey": client_id, "appSecret": secret}
-        self.token = ExpiringToken(self._sign_in, self.secrets)
+        self.token = ExpiringToken(self._sign_in, self)
 
     async def post(self, path: str, shape: type[T], body: dict[str, Any]) -> T:
         headers = {"x-acs-dingtalk-access-token": await self.token.get()}
@@ -187,11 +186,7 @@ class DingTalk(Channel):
         """The link is to a file host, which gets no token. It may say http, though the host has https."""
         link = await self._api.post("/v1.0/robot/messageFiles/download", _Link, {**self._robot, "downloadCode": key})
         url = urlsplit(link.download_url)._replace(scheme=urlsplit(self._api.url).scheme)
-        files = Rest("DingTalk's file host", f"{url.scheme}://{url.netloc}", ())
-        try:
-            return await files.fetch("GET", url.geturl(), room)
-        finally:
-            await files.close()
+        return await download(url.geturl(), room)
 
 
 def _route(chat: str) -> tuple[str, dict[str, Any]]:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from lodger.service.channels.channel import FORWARDED, Incoming, Place
-from lodger.service.channels.keyed_files import KeyedFile
+from lodger.service.channels.shared.downloads import RemoteFile
 
 USER, GROUP = "user:", "group:"  # begin a place's chat, since each has its own call for sending
 _GROUP_TYPE = "2"
@@ -51,7 +51,7 @@ class _Message(Struct, rename="camel"):
     content: Any = None
 
 
-def read(data: str) -> tuple[Incoming, list[KeyedFile]]:
+def read(data: str) -> tuple[Incoming, list[RemoteFile]]:
     """Raises a ValueError for what can't be read or answered."""
     message = msgspec.json.decode(data, type=_Message)
     is_group = message.conversation_type == _GROUP_TYPE
@@ -61,7 +61,7 @@ def read(data: str) -> tuple[Incoming, list[KeyedFile]]:
         raise ValueError("its sender can't be answered. They are of another company, or the app is not yet published.")
     content = _content(message.text or message.content)
     files = [
-        KeyedFile(each.download_code, each.file_name or (message.kind if each is content else "picture"))
+        RemoteFile(each.file_name or (message.kind if each is content else "picture"), each.download_code)
         for each in (content, *content.rich_text)
         if each.download_code and not each.recognition
     ]

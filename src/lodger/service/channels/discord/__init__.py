@@ -10,7 +10,7 @@ from urllib.parse import quote
 from lodger.service.channels.channel import Attachment, Channel, ChannelSettings, Host, Outgoing, Place
 from lodger.service.channels.discord.client import Api, Gateway, Refusal
 from lodger.service.channels.discord.inbox import IS_VOICE_MESSAGE, Inbox
-from lodger.service.channels.downloads import Downloads
+from lodger.service.channels.shared.downloads import Downloads
 
 _SUPPRESS_EMBEDS = 1 << 2
 _ROW, _BUTTON, _GREY = 1, 2, 2

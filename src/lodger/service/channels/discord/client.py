@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import discord
 import httpx2
@@ -12,8 +13,8 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
+from lodger.core.proxies import proxy_for
 from lodger.service.channels.channel import ChannelError
-from lodger.service.channels.proxies import proxy_for
 
 _DEADLINE_SECONDS = 30
 _UPLOAD_SECONDS = 120
@@ -93,7 +94,7 @@ class Gateway(discord.Client):
     async def opened(cls, api: Api) -> AsyncIterator["Gateway"]:
         url = await _gateway_url(api)
         Route.BASE, DiscordWebSocket.DEFAULT_GATEWAY = api.url, URL(url)  # the library has no setting for them
-        async with cls(proxy_for(url)) as gateway:
+        async with cls(proxy_for(urlsplit(url))) as gateway:
             gateway._connection_task = task = asyncio.create_task(gateway._keep_connected(api.token))
             task.add_done_callback(lambda _: gateway._frames.put_nowait(None))
             try:

@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incoming, Place
-from lodger.service.channels.cursors import MAX_MISSED, Cursor, Cursors
 from lodger.service.channels.discord.client import Api, Gateway
-from lodger.service.channels.downloads import Downloads, LinkedFile
+from lodger.service.channels.shared.cursors import MAX_MISSED, Cursor, Cursors
+from lodger.service.channels.shared.downloads import Downloads, RemoteFile
 
 IS_VOICE_MESSAGE = 1 << 13
 _SPEECH = 0, 19  # the types of a plain message and a reply. The rest are notices
@@ -83,10 +83,10 @@ class _Message(Struct):
             is_forwarded=is_forwarded,
         )
 
-    def files(self) -> list[LinkedFile]:
+    def files(self) -> list[RemoteFile]:
         is_voice = bool(self.flags & IS_VOICE_MESSAGE)
         return [
-            LinkedFile(each.filename, each.content_type.partition(";")[0], each.size, each.url, is_voice)
+            RemoteFile(each.filename, each.url, each.content_type.partition(";")[0], each.size, is_voice)
             for each in self.attachments
         ]
 

@@ -17,7 +17,7 @@ from lodger.service.channels.email.reading import Thread, read, sender_of
 from lodger.service.channels.email.servers import Inbox, Security, Server, check_smtp, submit, with_deadline
 from lodger.service.channels.email.trust import ADDRESS, Untrusted
 from lodger.service.channels.email.writing import message_id, write
-from lodger.service.channels.hourly import HourlyLimit
+from lodger.service.channels.shared.hourly import HourlyLimit
 
 T = TypeVar("T")
 _Name = Annotated[str, Meta(pattern=r"^[!-~]+$")]

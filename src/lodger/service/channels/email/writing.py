@@ -9,7 +9,7 @@ from email.utils import formatdate
 from lodger.core.text import harmless, one_line
 from lodger.service.channels.channel import Attachment, Outgoing
 from lodger.service.channels.email.reading import Thread
-from lodger.service.channels.html_markup import with_links
+from lodger.service.channels.shared.html_markup import with_links
 
 # Any server takes 7 bits. Refolding would encode a long message id, and break the thread.
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")

@@ -10,13 +10,12 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from lodger.core.content import image_type
-from lodger.service.channels.called import Url
 from lodger.service.channels.channel import Attachment, Channel, ChannelSettings, Host, Outgoing
 from lodger.service.channels.feishu.api import Api, BadCard
 from lodger.service.channels.feishu.cards import card
 from lodger.service.channels.feishu.connection import take_events
 from lodger.service.channels.feishu.inbox import Inbox
-from lodger.service.channels.rest import unseen
+from lodger.service.channels.shared.rest import Url, unseen
 
 T = TypeVar("T")
 

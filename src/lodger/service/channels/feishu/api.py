@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from lodger.service.channels.channel import ChannelError
-from lodger.service.channels.rest import ExpiringToken, Refusal, Rest
+from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ class Api(Rest):
         super().__init__("Feishu", url, [secret])
         self.app_id = app_id
         self._secret = secret
-        self._token = ExpiringToken(self._sign_in, self.secrets)
+        self._token = ExpiringToken(self._sign_in, self)
 
     async def call(self, method: str, path: str, shape: type[T], within: str = "data", **request: Any) -> T:
         answer = await self.fetch(method, f"/open-apis/{path}", headers=await self._signed(), **request)

@@ -8,7 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from lodger.service.channels.channel import Outgoing
-from lodger.service.channels.plain import plain
+from lodger.service.channels.shared.plain import plain
 
 _PARSER = MarkdownIt("js-default", {"html": False})
 _ACTIVE = re.compile(r"<|!\[")  # Feishu's Markdown has tags, of which <at> pings, and refuses pictures by address

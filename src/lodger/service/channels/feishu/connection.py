@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
-from lodger.service.channels.ticketed_socket import MAX_FRAME_BYTES, Socket, connected, frames
+from lodger.service.channels.shared.sockets import MAX_FRAME_BYTES, Socket, connected, frames
 
 _CONTROL, _DATA = 0, 1
 _PING_SECONDS = 120

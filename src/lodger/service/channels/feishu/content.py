@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Struct
 
-from lodger.service.channels.keyed_files import KeyedFile
+from lodger.service.channels.shared.downloads import RemoteFile
 
 
 class _Node(Struct):
@@ -23,7 +23,7 @@ class _Node(Struct):
     content: "list[list[_Node]]" = []
 
 
-def read(kind: str, content: str, mentions: Mapping[str, str]) -> tuple[str, list[KeyedFile]]:
+def read(kind: str, content: str, mentions: Mapping[str, str]) -> tuple[str, list[RemoteFile]]:
     """`mentions` has the words for each placeholder. A file's key begins with its type, as in "image/…"."""
     try:
         root = msgspec.json.decode(content, type=_Node)
@@ -49,7 +49,7 @@ def _written(node: _Node) -> str:
     return node.text
 
 
-def _file(node: _Node, kind: str) -> KeyedFile:
+def _file(node: _Node, kind: str) -> RemoteFile:
     if node.file_key:  # a video has a picture too, which is only its cover
-        return KeyedFile(f"file/{node.file_key}", node.file_name or node.tag or kind, is_voice=kind == "audio")
-    return KeyedFile(f"image/{node.image_key}", "picture")
+        return RemoteFile(node.file_name or node.tag or kind, f"file/{node.file_key}", is_voice=kind == "audio")
+    return RemoteFile("picture", f"image/{node.image_key}")

@@ -9,8 +9,8 @@ from msgspec import Struct
 from lodger.service.channels.channel import FORWARDED, Host, Incoming, Place
 from lodger.service.channels.feishu.api import Api
 from lodger.service.channels.feishu.content import read
-from lodger.service.channels.keyed_files import with_files
-from lodger.service.channels.rest import Refusal
+from lodger.service.channels.shared.downloads import with_files
+from lodger.service.channels.shared.rest import Refusal
 
 _BUNDLE = "merge_forward"
 

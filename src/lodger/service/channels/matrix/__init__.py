@@ -2,23 +2,23 @@
 
 import hashlib
 import logging
-import re
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
-from lodger.core.errors import UsageError
 from lodger.service.channels.channel import Attachment, Channel, ChannelError, ChannelSettings, Host, Outgoing, Place
-from lodger.service.channels.hourly import HourlyLimit
-from lodger.service.channels.html_markup import without_links
 from lodger.service.channels.matrix.api import Homeserver, path
-from lodger.service.channels.matrix.events import FILE_TYPES, Event, Reference, Sync, readable
+from lodger.service.channels.matrix.events import FILE_TYPES, Event, Reference, Sync
 from lodger.service.channels.matrix.reading import RoomReader
 from lodger.service.channels.matrix.timeline import Timeline
+from lodger.service.channels.shared.hourly import HourlyLimit
+from lodger.service.channels.shared.html_markup import without_links
+from lodger.service.channels.shared.readable import readable
+from lodger.service.channels.shared.rest import Url
 
 _POLL_SECONDS = 30
 _TYPING_MILLISECONDS = 8_000
@@ -30,7 +30,7 @@ _log = logging.getLogger("lodger.service")
 
 
 class MatrixSettings(ChannelSettings, frozen=True, kw_only=True):
-    homeserver: Annotated[str, Meta(pattern=r"^https?://[^\s/@]+(/\S*)?$")]  # its client API, of version 1.11 or later
+    homeserver: Url  # its client API, of version 1.11 or later
     token_env: str = "MATRIX_ACCESS_TOKEN"  # the token's variable
 
 
@@ -52,9 +52,7 @@ class Matrix(Channel):
 
     def __init__(self, name: str, settings: MatrixSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)
-        if not re.fullmatch(r"[!-~]+", token := self.secret(settings.token_env)):
-            raise UsageError(f"{settings.token_env} holds characters that no access token has. Copy it again.")
-        self._server = Homeserver(settings.homeserver, token)
+        self._server = Homeserver(settings.homeserver, self.token(settings.token_env))
         self._user = ""
 
     async def check(self) -> str:
@@ -116,7 +114,7 @@ class Matrix(Channel):
 
     async def _answer_invitations(self, sync: Sync) -> None:
         for room, invited in sync.rooms.invite.items():
-            state = readable(invited.invite_state.events)
+            state = readable(invited.invite_state.events, Event)
             inviter = next((each.sender for each in reversed(state) if each.new_membership(self._user) == "invite"), "")
             answer = "join" if await self._is_welcome(inviter) else "leave"
             try:

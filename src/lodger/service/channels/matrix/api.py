@@ -8,8 +8,8 @@ import httpx2
 import msgspec
 from msgspec import Struct
 
-from lodger.service.channels.channel import MAX_ATTACHMENT_BYTES, Attachment, ChannelError
-from lodger.service.channels.rest import Refusal, Rest, unseen
+from lodger.service.channels.channel import Attachment, ChannelError
+from lodger.service.channels.shared.rest import Refusal, Rest, unseen
 
 _MEDIA = re.compile(r"mxc://([\w\[][\w.:\[\]-]{0,254}/[\w-]{1,255})", re.ASCII)
 
@@ -32,12 +32,12 @@ class Homeserver(Rest):
     def __init__(self, url: str, token: str) -> None:
         super().__init__("Matrix", url, [token], {"Authorization": f"Bearer {token}"})
 
-    async def download(self, uri: str) -> bytes:
+    async def download(self, uri: str, room: int) -> bytes:
         if not (media := _MEDIA.fullmatch(uri)):
             raise Refusal("It is not stored in Matrix.")
         # The server may send us on to its storage. httpx2 keeps the token from another host.
         where = f"/_matrix/client/v1/media/download/{media[1]}"
-        return await self.fetch("GET", where, MAX_ATTACHMENT_BYTES, follow_redirects=True)
+        return await self.fetch("GET", where, room, follow_redirects=True)
 
     async def upload(self, file: Attachment) -> str:
         headers = {"Content-Type": file.media_type}

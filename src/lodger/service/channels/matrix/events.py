@@ -1,13 +1,10 @@
 """The parts of Matrix's events that we read. Anyone in a room may have written them."""
 
-import logging
 import re
-from collections.abc import Iterable
 from html import unescape
 from typing import Annotated
 from urllib.parse import unquote
 
-import msgspec
 from msgspec import Meta, Raw, Struct, field
 
 EventId = Annotated[str, Meta(pattern=r"^\$", max_length=255)]
@@ -16,7 +13,6 @@ FILE_TYPES = ("m.image", "m.audio", "m.video", "m.file")
 _SPOKEN_TYPES = ("m.text", "m.emote", "m.location", *FILE_TYPES)  # not m.notice, which is how bots speak
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/([^"'?]{1,300})["'?][^>]{0,300}>([^<]{1,300})</a>""")
 _REPLY_FALLBACK = re.compile(r"\A> (\* )?<@.*\n(>.*\n)*")
-_log = logging.getLogger("lodger.service")
 
 
 class Reference(Struct, frozen=True):
@@ -143,14 +139,3 @@ class Sync(Struct):
 class Page(Struct):
     chunk: list[Raw]
     end: str = ""
-
-
-def readable(events: Iterable[Raw]) -> list[Event]:
-    """Each is decoded by itself, so that a malformed one holds up no other."""
-    found = []
-    for event in events:
-        try:
-            found.append(msgspec.json.decode(event, type=Event))
-        except (msgspec.DecodeError, RecursionError) as error:
-            _log.warning("Skipped a malformed Matrix event: %s", error)
-    return found

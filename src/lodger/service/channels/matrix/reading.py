@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Raw
 
 from lodger.core.text import one_line
-from lodger.service.channels.channel import FORWARDED, Attachment, ChannelError, Host, Incoming, Place
+from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incoming, Place
 from lodger.service.channels.matrix.api import Homeserver, path
 from lodger.service.channels.matrix.events import FILE_TYPES, Content, Event, Page
-from lodger.service.channels.rest import Refusal
+from lodger.service.channels.shared.downloads import RemoteFile, with_files
+from lodger.service.channels.shared.rest import Refusal
 
 T = TypeVar("T", Event, Content)
 
@@ -25,20 +26,19 @@ class RoomReader:
         content = event.content
         parent = await self._look_up(Event, "event", content.replies_to) if content.replies_to else Event()
         member = await self._look_up(Content, "state", "m.room.member", event.sender)
-        files, note = await self._files(event)
         is_group = await self._is_group()
-        return Incoming(
+        message = Incoming(
             event.event_id,
             Place(self._room, content.thread),
             event.sender,
-            f"{FORWARDED * bool(content.forwarded)}\n{content.text_for(self._user)}\n{note}".strip(),
+            f"{FORWARDED * bool(content.forwarded)}\n{content.text_for(self._user)}".strip(),
             sender_name=one_line(member.displayname or event.sender),
             is_group=is_group,
             is_addressed=not is_group or content.mentions_user(self._user) or parent.sender == self._user,
             quoted=parent.edited_text,
-            attachments=files,
             is_forwarded=bool(content.forwarded or parent.content.forwarded),
         )
+        return await with_files(self._host, message, _files(content), self._server.download)
 
     async def _is_group(self) -> bool:
         """The list of members keeps all who ever were in the room or invited to it, also before we came."""
@@ -62,15 +62,9 @@ class RoomReader:
                 raise
             return shape()
 
-    async def _files(self, event: Event) -> tuple[tuple[Attachment, ...], str]:
-        """The message's file, or else a note of why it is missing."""
-        content = event.content
-        if content.msgtype not in FILE_TYPES or not await self._host.knows(event.sender):
-            return (), ""
-        name = one_line(content.filename or content.body, 255) or "file"
-        try:
-            data = await self._server.download(content.url)
-        except ChannelError as error:
-            return (), f"[The file {name} was not fetched. {error}]"
-        media_type = (content.info and content.info.mimetype) or "application/octet-stream"
-        return (Attachment(name, media_type, data, is_voice=bool(content.voice)),), ""
+
+def _files(content: Content) -> list[RemoteFile]:
+    if content.msgtype not in FILE_TYPES:
+        return []
+    name, media_type = content.filename or content.body or "file", content.info and content.info.mimetype
+    return [RemoteFile(name, content.url, media_type or "", is_voice=bool(content.voice))]

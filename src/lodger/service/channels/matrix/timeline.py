@@ -4,8 +4,9 @@ import json
 import logging
 
 from lodger.service.channels.matrix.api import Homeserver, path
-from lodger.service.channels.matrix.events import Event, Events, Page, Sync, readable
-from lodger.service.channels.rest import Refusal
+from lodger.service.channels.matrix.events import Event, Events, Page, Sync
+from lodger.service.channels.shared.readable import readable
+from lodger.service.channels.shared.rest import Refusal
 
 _PAGE_EVENTS = 100
 _MAX_PAGES = 10  # of one gap in one room
@@ -35,7 +36,7 @@ class Timeline:
 
     async def news(self, room: str, latest: Events, since: str) -> list[Event]:
         """In a room that we have just joined, the news begins at our invitation: people write without waiting."""
-        events = shown = readable(latest.events)
+        events = shown = readable(latest.events, Event)
         if latest.limited:
             events = await self._before(room, latest.prev_batch, since) + shown
         if self._last("join", events) is None:
@@ -57,7 +58,7 @@ class Timeline:
                 )
             except Refusal:
                 break
-            events = readable(reversed(page.chunk)) + events
+            events = readable(reversed(page.chunk), Event) + events
             if not (start := page.end) or self._last("invite", events) is not None:
                 return events
         _log.warning("Can't read further back in %s, so some messages there may go unanswered.", room)

@@ -16,7 +16,7 @@ from lodger.service.channels.channel import (
     Outgoing,
     Place,
 )
-from lodger.service.channels.downloads import Downloads
+from lodger.service.channels.shared.downloads import Downloads
 from lodger.service.channels.slack.client import Refusal, Socket, answer_to, upload, web_client
 from lodger.service.channels.slack.inbox import Inbox
 from lodger.service.channels.slack.markup import escaped, to_mrkdwn

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
@@ -11,8 +12,8 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
+from lodger.core.proxies import proxy_for
 from lodger.service.channels.channel import ChannelError
-from lodger.service.channels.proxies import proxy_for
 
 _DEADLINE_SECONDS = 30
 _UPLOAD_SECONDS = 120
@@ -40,7 +41,7 @@ class Refusal(ChannelError):
 
 def web_client(token: str, api_url: str) -> AsyncWebClient:
     client = AsyncWebClient(token, api_url, _DEADLINE_SECONDS, logger=_SILENT, retry_handlers=[])
-    client.proxy = proxy_for(api_url)
+    client.proxy = proxy_for(urlsplit(api_url))
     return client
 
 
@@ -71,7 +72,7 @@ async def upload(url: str, data: bytes) -> None:
     """Nobody sees an upload until it is completed, so it can always be tried again."""
     try:
         async with aiohttp.request(
-            "POST", url, data=data, proxy=proxy_for(url), timeout=aiohttp.ClientTimeout(_UPLOAD_SECONDS)
+            "POST", url, data=data, proxy=proxy_for(urlsplit(url)), timeout=aiohttp.ClientTimeout(_UPLOAD_SECONDS)
         ) as response:
             response.raise_for_status()
     except (aiohttp.ClientError, OSError) as error:
@@ -87,7 +88,7 @@ class Socket(SocketModeClient):
 
     async def open(self) -> None:
         url = (await answer_to(self.web_client.apps_connections_open(app_token=self.app_token)))["url"]
-        self.wss_uri, self.proxy = url, proxy_for(url)
+        self.wss_uri, self.proxy = url, proxy_for(urlsplit(url))
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 await self.connect()  # type: ignore[no-untyped-call]

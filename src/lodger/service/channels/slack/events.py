@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from lodger.service.channels.channel import Incoming, Place
-from lodger.service.channels.downloads import LinkedFile
+from lodger.service.channels.shared.downloads import RemoteFile
 from lodger.service.channels.slack.markup import from_mrkdwn
 
 Timestamp = Annotated[str, Meta(pattern=r"^[0-9]{1,12}\.[0-9]{6}$")]
@@ -38,9 +38,9 @@ class File(Struct):
     url_private_download: str = ""
     subtype: str = ""
 
-    def linked(self) -> LinkedFile:
+    def linked(self) -> RemoteFile:
         media_type, is_voice = self.mimetype or "application/octet-stream", self.subtype == "slack_audio"
-        return LinkedFile(self.name or "without a name", media_type, self.size, self.url_private_download, is_voice)
+        return RemoteFile(self.name or "without a name", self.url_private_download, media_type, self.size, is_voice)
 
 
 class _Card(Struct):

@@ -9,8 +9,8 @@ import msgspec
 from slack_sdk.web.async_client import AsyncWebClient
 
 from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incoming, Place
-from lodger.service.channels.cursors import MAX_MISSED, Cursor, Cursors
-from lodger.service.channels.downloads import Downloads
+from lodger.service.channels.shared.cursors import MAX_MISSED, Cursor, Cursors
+from lodger.service.channels.shared.downloads import Downloads
 from lodger.service.channels.slack.client import Socket, answer_to
 from lodger.service.channels.slack.events import (
     Envelope,

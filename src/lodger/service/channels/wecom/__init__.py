@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 
 from lodger.core.errors import UsageError
-from lodger.service.channels.called import CalledChannel, Url
 from lodger.service.channels.channel import (
     FORWARDED,
     Attachment,
@@ -23,9 +22,10 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
-from lodger.service.channels.keyed_files import KeyedFile, with_files
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import ExpiringToken, Refusal, Rest, unseen
+from lodger.service.channels.shared.called import CalledChannel
+from lodger.service.channels.shared.downloads import RemoteFile, with_files
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest, Url, unseen
 from lodger.service.channels.wecom.seal import KEY_FORM, Seal, fields_of
 
 _MAX_TEXT_BYTES = 2_048
@@ -83,7 +83,7 @@ class WeCom(CalledChannel):
         self._seal = Seal(self.secret(settings.token_env), key, settings.corp_id)
         self._credentials = {"corpid": settings.corp_id, "corpsecret": self.secret(settings.secret_env)}
         self._rest = Rest("WeCom", f"{settings.api_url.rstrip('/')}/cgi-bin", self.secrets)
-        self._token = ExpiringToken(self._sign_in, self._rest.secrets)
+        self._token = ExpiringToken(self._sign_in, self._rest)
 
     async def check(self) -> str:
         app = await self._rest.ask("GET", "agent/get", _Answer, params=await self._query(agentid=self._agent))
@@ -156,7 +156,7 @@ class WeCom(CalledChannel):
         raise Refusal(said)
 
 
-def _read(fields: Mapping[str, str]) -> tuple[Incoming, list[KeyedFile]]:
+def _read(fields: Mapping[str, str]) -> tuple[Incoming, list[RemoteFile]]:
     sender, kind, text, files = fields["FromUserName"], fields.get("MsgType", ""), "", []
     if kind == "text":
         text = fields.get("Content", "")
@@ -164,7 +164,7 @@ def _read(fields: Mapping[str, str]) -> tuple[Incoming, list[KeyedFile]]:
         text = "\n".join([FORWARDED, *(fields.get(each, "") for each in ("Title", "Description", "Url"))])
     elif key := fields.get("MediaId"):
         name = fields.get("FileName") or (f"{kind}.{fields['Format']}" if fields.get("Format") else kind)
-        files = [KeyedFile(key, name, is_voice=kind == "voice")]
+        files = [RemoteFile(name, key, is_voice=kind == "voice")]
     else:
         text = f"[A message of the kind {kind}, which can't be read.]"
     return Incoming(fields["MsgId"], Place(sender), sender, text, is_forwarded=kind == "link"), files

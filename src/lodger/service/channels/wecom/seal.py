@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
-from lodger.service.channels.called import Forged, is_same
+from lodger.service.channels.shared.called import Forged, is_same
 
 KEY_FORM = "[A-Za-z0-9+/]{43}"
 _MAX_XML_BYTES = 100_000

@@ -1,6 +1,5 @@
 """WhatsApp, through Meta's Cloud API."""
 
-import hmac
 import logging
 import mimetypes
 from collections.abc import Mapping
@@ -14,7 +13,6 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lodger.core.text import one_line
-from lodger.service.channels.called import CalledChannel, Forged, Url, is_same
 from lodger.service.channels.channel import (
     FORWARDED,
     Attachment,
@@ -27,10 +25,12 @@ from lodger.service.channels.channel import (
     Place,
     Receipt,
 )
-from lodger.service.channels.downloads import Downloads, LinkedFile
-from lodger.service.channels.plain import LIGHT_MARKS, plain
-from lodger.service.channels.rest import Rest, unseen
-from lodger.service.channels.whatsapp.events import Error, Media, News, news_for
+from lodger.service.channels.shared.called import CalledChannel, Forged, has_hub_signature, is_same
+from lodger.service.channels.shared.downloads import RemoteFile, download_from, with_files
+from lodger.service.channels.shared.plain import LIGHT_MARKS, plain
+from lodger.service.channels.shared.readable import readable
+from lodger.service.channels.shared.rest import Rest, Url, unseen
+from lodger.service.channels.whatsapp.events import Error, Media, Message, News, news_for
 
 _RATE_LIMITS = (4, 80007, 130429, 131056)  # which come with the status 400
 _MAX_BUTTONS, _MAX_LABEL, _MAX_TEXT_WITH_BUTTONS = 3, 20, 1_024
@@ -97,12 +97,11 @@ class WhatsApp(CalledChannel):
 
     def __init__(self, name: str, settings: WhatsAppSettings, variables: Mapping[str, str], host: Host) -> None:
         super().__init__(name, settings, variables, host)
-        headers = {"Authorization": f"Bearer {self.token(settings.token_env)}"}
+        self._headers = {"Authorization": f"Bearer {self.token(settings.token_env)}"}
         self._app_secret = self.token(settings.app_secret_env)
         self._verify_token = self.secret(settings.verify_token_env)
         self._number = settings.phone_number_id
-        self._api = _Graph("WhatsApp", settings.base_url, self.secrets, headers)
-        self._downloads = Downloads(host, [settings.media_url], headers)
+        self._api = _Graph("WhatsApp", settings.base_url, self.secrets, self._headers)
 
     async def check(self) -> str:
         return (await self._api.ask("GET", self._number, _Number)).display_phone_number
@@ -120,8 +119,7 @@ class WhatsApp(CalledChannel):
         return Receipt(200, query.get("hub.challenge", ""))
 
     async def take(self, callback: Callback) -> Receipt:
-        signature = "sha256=" + hmac.digest(self._app_secret.encode(), callback.body, "sha256").hex()
-        if not is_same(callback.headers.get("x-hub-signature-256", ""), signature):
+        if not has_hub_signature(callback, self._app_secret):
             raise Forged("The signature is missing or wrong.")
         for news in news_for(self._number, callback.body):
             await self._take_news(news)
@@ -137,24 +135,17 @@ class WhatsApp(CalledChannel):
         for error in (error for status in news.statuses for error in status.errors):
             _log.error("WhatsApp did not deliver a message of %s: %s (%d).", self.name, error.title, error.code)
         names = {id: each.profile.name for each in news.contacts for id in (each.wa_id, each.user_id)}
-        for message in news.messages:
+        for message in readable(news.messages, Message):
             sender, text = message.number or message.from_user_id, message.words
             if sender and (text or message.media) and not message.group_id:
                 heard = Incoming(message.id, Place(sender), sender, text, names.get(sender, ""))
                 if message.context.forwarded or message.context.frequently_forwarded:
                     heard = replace(heard, text=f"{FORWARDED}\n{text}", is_forwarded=True)
-                await self.host.receive(await self._with_file(heard, message.media))
+                await self.host.receive(await with_files(self.host, heard, _files(message.media), self._download))
 
-    async def _with_file(self, message: Incoming, media: Media | None) -> Incoming:
-        if not (media and await self.host.knows(message.sender)):
-            return message
-        kind = media.mime_type.partition(";")[0]
-        name = media.filename or f"file{mimetypes.guess_extension(kind) or ''}"
-        try:
-            stored = await self._api.ask("GET", quote(media.id, safe=""), _Stored)
-        except ChannelError:
-            return replace(message, text=f"{message.text}\n[The file {name} could not be fetched.]".strip())
-        return await self._downloads.attach(message, [LinkedFile(name, kind, 0, stored.url, media.voice)])
+    async def _download(self, id: str, room: int) -> bytes:
+        stored = await self._api.ask("GET", quote(id, safe=""), _Stored)
+        return await download_from([self.settings.media_url], stored.url, room, self._headers)
 
     async def _upload(self, file: Attachment) -> tuple[str, dict[str, Any]]:
         """Meta refuses most media types, but a document keeps its name."""
@@ -165,6 +156,14 @@ class WhatsApp(CalledChannel):
         if label.startswith("image/") and len(file.data) <= _MAX_IMAGE_BYTES:
             return "image", {"id": id}
         return ("audio", {"id": id}) if label.startswith("audio/") else ("document", {"id": id, "filename": file.name})
+
+
+def _files(media: Media | None) -> list[RemoteFile]:
+    if not media:
+        return []
+    kind = media.mime_type.partition(";")[0]
+    name = media.filename or f"file{mimetypes.guess_extension(kind) or ''}"
+    return [RemoteFile(name, media.id, kind, is_voice=media.voice)]
 
 
 def _written(message: Outgoing) -> tuple[str, dict[str, Any]]:

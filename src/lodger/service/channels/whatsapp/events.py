@@ -3,6 +3,8 @@
 import msgspec
 from msgspec import Raw, Struct, field
 
+from lodger.service.channels.shared.readable import readable
+
 
 class Error(Struct):
     code: int
@@ -34,7 +36,7 @@ class _Context(Struct):
     frequently_forwarded: bool = False
 
 
-class _Message(Struct):
+class Message(Struct):
     id: str
     number: str = field(name="from", default="")  # which someone with a username may keep from us
     from_user_id: str = ""
@@ -81,7 +83,7 @@ class _Metadata(Struct):
 class News(Struct):
     metadata: _Metadata = field(default_factory=_Metadata)
     contacts: list[_Contact] = []
-    messages: list[_Message] = []
+    messages: list[Raw] = []
     statuses: list[_Status] = []
 
 
@@ -101,5 +103,5 @@ class _Delivery(Struct):
 def news_for(number_id: str, body: bytes) -> list[News]:
     """An app has one webhook for all of its numbers, and for other things than messages."""
     changes = (change for entry in msgspec.json.decode(body, type=_Delivery).entry for change in entry.changes)
-    news = (msgspec.json.decode(each.value, type=News) for each in changes if each.field == "messages")
+    news = readable((each.value for each in changes if each.field == "messages"), News)
     return [each for each in news if each.metadata.phone_number_id == number_id]

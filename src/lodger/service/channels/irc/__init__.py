@@ -13,9 +13,9 @@ from msgspec import Meta, structs
 
 from lodger.core.errors import LodgerError
 from lodger.service.channels.channel import Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing, Place
-from lodger.service.channels.irc_connection import Connection
-from lodger.service.channels.plain import plain
-from lodger.service.channels.rest import unseen
+from lodger.service.channels.irc.connection import Connection
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.rest import unseen
 
 _ACCOUNT = r"[a-z0-9_\[\]\\`^{|}][-a-z0-9_.\[\]\\`^{|}]{0,63}"
 _FORMATTING = re.compile(r"\x03(\d\d?(,\d\d?)?)?|[\x00-\x08\x0a-\x1f]")

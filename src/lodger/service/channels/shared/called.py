@@ -1,16 +1,12 @@
-"""What the chat platforms that post to `/hooks/NAME` share."""
+"""What the channels whose platforms post to `/hooks/NAME` share."""
 
 import hmac
 from abc import abstractmethod
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta
 
-from lodger.core.errors import LodgerError, UsageError
+from lodger.core.errors import LodgerError
 from lodger.service.channels.channel import Callback, Channel, Receipt
-
-Url = Annotated[str, Meta(pattern=r"^https?://[\w.-]+(:\d{1,5})?(/[!-~]*)?$")]
 
 
 class Forged(Exception):
@@ -36,11 +32,11 @@ class CalledChannel(Channel):
         """Answers a GET."""
         return Receipt(405, "Send it with POST.")
 
-    def token(self, variable: str) -> str:
-        """A secret that will stand in a header."""
-        if not all("!" <= each <= "~" for each in self.secret(variable)):
-            raise UsageError(f"{variable} holds characters that no token has. Copy it again.")
-        return self.secret(variable)
+
+def has_hub_signature(callback: Callback, secret: str) -> bool:
+    """As GitHub and Meta sign."""
+    wanted = "sha256=" + hmac.digest(secret.encode(), callback.body, "sha256").hex()
+    return is_same(callback.headers.get("x-hub-signature-256", ""), wanted)
 
 
 def is_same(given: str, wanted: str) -> bool:

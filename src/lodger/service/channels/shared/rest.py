@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx2
@@ -16,6 +16,7 @@ from lodger.core.text import one_line
 from lodger.service.channels.channel import ChannelError
 
 T = TypeVar("T")
+Url = Annotated[str, msgspec.Meta(pattern=r"^https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[!-~]*)?\Z")]
 
 _CONNECT_SECONDS = 15
 _REQUEST_SECONDS = 90
@@ -28,6 +29,11 @@ class Refusal(ChannelError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "fatal")
+
+
+class TooLarge(Refusal):
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__(f"It is over the limit of {most_bytes:,} bytes.")
 
 
 class Rest:
@@ -55,6 +61,8 @@ class Rest:
             return msgspec.json.decode(answer, type=shape)
         except msgspec.DecodeError as error:
             raise ChannelError(f"{self.url} did not answer as {self.title} does: {error}.", "unknown") from None
+        except RecursionError:  # someone's message in it is, so it will be each time
+            raise Refusal(f"An answer of {self.title} is nested too deeply to read.") from None
 
     async def fetch(self, method: str, path: str, most_bytes: int = _MAX_ANSWER_BYTES, **request: Any) -> bytes:
         with self._classified():
@@ -103,12 +111,12 @@ class Rest:
 class ExpiringToken:
     """An access token that is got for a secret. `renew` gives one, and the seconds that it lasts.
 
-    `secrets` is a `Rest`'s, which then keeps the token from errors too.
+    `api` keeps it from errors. It never joins `Channel.secrets`, where a change means that the settings have changed.
     """
 
-    def __init__(self, renew: Callable[[], Awaitable[tuple[str, float]]], secrets: set[str]) -> None:
+    def __init__(self, renew: Callable[[], Awaitable[tuple[str, float]]], api: Rest) -> None:
         self._renew = renew
-        self._secrets = secrets
+        self._secrets = api.secrets
         self._lock = asyncio.Lock()
         self._token, self._good_until = "", 0.0
 
@@ -138,10 +146,21 @@ def unseen() -> Iterator[None]:
         raise
 
 
+async def lines(response: httpx2.Response, most_bytes: int) -> AsyncIterator[bytes]:
+    """Not `aiter_lines`, which has no limit, and also ends a line at characters that JSON may hold."""
+    rest = b""
+    async for chunk in response.aiter_bytes():
+        *whole, rest = (rest + chunk).split(b"\n")
+        for line in whole:
+            yield line
+        if len(rest) > most_bytes:
+            raise ChannelError(f"The server sent an event of over {most_bytes:,} bytes.", "retry")
+
+
 async def _read(response: httpx2.Response, most_bytes: int) -> bytes:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > most_bytes:
-            raise Refusal(f"It is over the limit of {most_bytes:,} bytes.")
+            raise TooLarge(most_bytes)
     return bytes(body)

@@ -9,9 +9,9 @@ from typing import Any
 import jwt
 from msgspec import Struct
 
-from lodger.service.channels.called import Forged
 from lodger.service.channels.channel import Callback, ChannelError
-from lodger.service.channels.rest import Rest
+from lodger.service.channels.shared.called import Forged
+from lodger.service.channels.shared.rest import Rest
 
 _FRESH_SECONDS = 3_600  # after which a key that was withdrawn stops working
 _LEAST_SECONDS_APART = 10  # or a stranger could have us fetch at will, by naming unknown keys

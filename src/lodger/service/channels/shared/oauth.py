@@ -1,6 +1,6 @@
 """A platform's HTTP API that takes an OAuth access token."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
@@ -8,7 +8,8 @@ import httpx2
 from msgspec import Meta, Struct
 
 from lodger.service.channels.channel import ChannelError
-from lodger.service.channels.rest import ExpiringToken, Rest
+from lodger.service.channels.shared.downloads import download_from
+from lodger.service.channels.shared.rest import ExpiringToken, Rest
 
 
 class _Granted(Struct):
@@ -23,7 +24,7 @@ class OAuthRest(Rest):
         super().__init__(title, url, issuer.secrets)
         self._issuer = issuer
         self._grant = grant
-        self._token = ExpiringToken(self._renew, self.secrets)
+        self._token = ExpiringToken(self._renew, self)
         self._refused = ""  # the last token that was, unless a request has worked since
 
     async def authorization(self) -> dict[str, str]:
@@ -34,6 +35,9 @@ class OAuthRest(Rest):
         async with super().stream(method, path, headers=await self.authorization(), **request) as response:
             self._refused = ""
             yield response
+
+    async def download(self, homes: Collection[str], url: str, room: int) -> bytes:
+        return await download_from(homes, url, room, await self.authorization())
 
     def failure(self, response: httpx2.Response, body: bytes) -> ChannelError:
         """A token may end before its time. If the next is refused too, the account is at fault."""

@@ -1,7 +1,7 @@
-"""A WebSocket to a platform that has given out its address, with a ticket in it that no error may show."""
+"""A WebSocket to a platform. Its address may hold a ticket, so no error shows it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -18,16 +18,16 @@ Socket = aiohttp.ClientWebSocketResponse
 
 
 @asynccontextmanager
-async def connected(title: str, url: str) -> AsyncIterator[Socket]:
-    proxy = proxy_for(urlsplit(url.replace("ws", "http", 1)))
+async def connected(title: str, url: str, headers: Mapping[str, str] = {}) -> AsyncIterator[Socket]:
     try:
-        async with aiohttp.ClientSession(proxy=proxy) as session:
+        async with aiohttp.ClientSession(headers=headers, proxy=proxy_for(urlsplit(url))) as session:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 socket = await session.ws_connect(url, heartbeat=_HEARTBEAT_SECONDS, max_msg_size=MAX_FRAME_BYTES)
             async with socket:
                 yield socket
     except aiohttp.WSServerHandshakeError as error:
-        raise ChannelError(f"{title} refused the connection with status {error.status}.", "retry") from None
+        said = f"{title} refused the connection with status {error.status}."
+        raise ChannelError(f"{said} A proxy in between must pass WebSockets on.", "retry") from None
     except (aiohttp.ClientError, OSError) as error:
         raise ChannelError(f"The connection to {title} failed ({type(error).__name__}).", "retry") from None
 

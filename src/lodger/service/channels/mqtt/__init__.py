@@ -10,8 +10,8 @@ from msgspec import Meta
 from paho.mqtt.client import MQTTMessage
 
 from lodger.service.channels.channel import Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing, Place
-from lodger.service.channels.mqtt_connection import Login, NotAllowed, connected
-from lodger.service.channels.plain import plain
+from lodger.service.channels.mqtt.connection import Login, NotAllowed, connected
+from lodger.service.channels.shared.plain import plain
 
 _NAME = r"[\w.@-]{1,64}"
 _MAX_PAYLOAD_BYTES = 500_000

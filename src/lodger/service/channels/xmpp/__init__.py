@@ -29,8 +29,8 @@ from lodger.service.channels.channel import (
     Outgoing,
     Place,
 )
-from lodger.service.channels.plain import plain
-from lodger.service.channels.xmpp_connection import answer, connected
+from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.xmpp.connection import answer, connected
 
 _ADDRESS = r"[^\s@/A-Z]+@[^\s@/A-Z]+"
 _Address = Annotated[str, Meta(pattern=rf"^{_ADDRESS}\Z")]
@@ -165,7 +165,10 @@ class Xmpp(Channel):
 
     def _private(self, id: str, stanza: Message) -> Incoming | None:
         """A whisper within a room bears the room's address, which all its occupants share."""
-        sender = stanza["from"]
+        try:
+            sender = JID(stanza.xml.get("from", "").partition("/")[0])  # a device's name may be one that JID refuses
+        except InvalidJID:  # the archive would give it to us for ever
+            return None
         is_whisper = sender.bare in self._rooms or stanza.xml.find(f"{_OCCUPANT}x") is not None
         is_spoken = stanza["type"] in ("chat", "normal") and stanza["body"]
         if is_whisper or not is_spoken or not sender.user or sender.bare == self._jid.bare:

@@ -1,0 +1,1 @@
+"""What several channels are built from."""
