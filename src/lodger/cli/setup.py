@@ -67,8 +67,10 @@ def _run(options: Namespace) -> int:
         return INTERRUPTED
     _save(plan, home)
     if options.channel:
+        from lodger.cli.setup_channel import advise_on_pairing
+
         note(f"Start with: {lodger} serve")
-        note(f"Approve a pairing code of your own with: {lodger} pairing approve CODE --role owner")
+        advise_on_pairing(options.channel, settings.channels.get(options.channel, {}), lodger)
     else:
         note(f"Start with: {lodger}\nTo reach it from a chat: {lodger} setup telegram. For others: {lodger} help setup")
     return DONE
