@@ -38,7 +38,7 @@ _MENTION_OR_LINK = re.compile(r"<(?=users/|[^\s<>|]+\|)")
 
 class GoogleChatSettings(ChannelSettings, frozen=True, kw_only=True):
     public_url: Url  # the endpoint, exactly as Google was given it. A callback's token must be for it
-    # Anyone can have Google sign a token for our address. Only this account is our project's alone.
+    # The add-on's service account, whose token a callback must bear. Anyone can have Google sign one for our address.
     add_on_account: Annotated[str, Meta(pattern=r"^service-[0-9]+@gcp-sa-gsuiteaddons\.iam\.gserviceaccount\.com$")]
     key_env: str = "GOOGLE_CHAT_KEY"  # the variable of the JSON key
     base_url: Url = "https://chat.googleapis.com"  # the API
