@@ -79,8 +79,8 @@ async def test_a_file_that_is_gone_becomes_a_note(caplog):
         for _ in range(2):
             ding.fail("messageFiles/download", web.json_response({"downloadUrl": ""}))
         await ding.say("look", FILE)
-        await eventually(lambda: len(host.messages) == 3)
-        assert "could not be fetched" in host.messages[-1].text and "did not answer as DingTalk does" in caplog.text
+        await eventually(lambda: sum("could not be fetched" in each.text for each in host.messages) == 2)
+        assert "did not answer as DingTalk does" in caplog.text
 
 
 @pytest.mark.parametrize("content", [{"text": "hi"}, {"attachment": FILE}])
