@@ -93,7 +93,9 @@ class Conversation:
             raise LodgerError(_AT_WORK)
         info = await self.agent.store.log.info(id) if id else None
         await must_be_here(self.agent.store, info)
-        model, thinking = (info.model, info.thinking) if info and info.model else (self.agent.model.name, self.thinking)
+        model, thinking = self.agent.model.name, self.thinking
+        if info and info.model and id != self.session.id:  # going back in this one keeps the person's latest choice
+            model, thinking = info.model, info.thinking
         environment = await kept_environment(self.agent.store, info) or self.options.environment
         if (profile := _profile_for(self.profile, info)) is not self.profile or environment != self.environment:
             await self._reassemble(profile, model, thinking, environment)
