@@ -8,12 +8,13 @@ from pathlib import Path
 
 from lodger.cli.console import note, say, say_json, say_table
 from lodger.cli.parsers import Actions, count, invocation, money
+from lodger.conversation.lookup import handle
 from lodger.conversation.results import DONE
 from lodger.core.errors import UsageError
 from lodger.core.text import mend, one_line
 from lodger.profile.assemble import Profile
 from lodger.profile.home import SERVICE_LOCK
-from lodger.service.schedule.jobs import CHANGES, Jobs, new_job
+from lodger.service.schedule.jobs import CHANGES, Jobs, Run, new_job
 from lodger.service.schedule.when import FORMS, Schedule, moment_of, spelt, zone_of
 from lodger.service.seats import Seat, parse_address
 
@@ -111,7 +112,8 @@ async def _history(profile: Profile, options: Namespace) -> int:
     """List a job's latest runs. The id of each is that of its session."""
     jobs = Jobs(profile.store)
     zone = zone_of((await jobs.get(options.id)).timezone)
-    runs = [(run.id, spelt(run.due, zone), run.status, run.detail) for run in await jobs.history(options.id)]
+    history = await jobs.history(options.id)
+    runs = [(run.id, spelt(run.due, zone), run.status, await _detail(profile, run, options)) for run in history]
     if options.json:
         say_json([dict(zip(("id", "due", "status", "detail"), run, strict=True)) for run in runs])
     elif runs:
@@ -119,6 +121,11 @@ async def _history(profile: Profile, options: Namespace) -> int:
     else:
         note("It has not run yet.")
     return DONE
+
+
+async def _detail(profile: Profile, run: Run, options: Namespace) -> str:
+    is_waiting = run.status == "running" and await handle(profile, run.id).pending()
+    return f"It waits for you. See: {invocation(options)} approvals list" if is_waiting else run.detail
 
 
 async def _change(action: str, profile: Profile, options: Namespace) -> int:

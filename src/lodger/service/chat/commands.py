@@ -16,6 +16,7 @@ from lodger.service.chat.visits import Visit
 from lodger.service.config import Config
 from lodger.service.markdown import escaped
 from lodger.service.outbox import Outbox
+from lodger.service.owners_chat import OwnersChat
 from lodger.service.people import WELCOME, People
 from lodger.service.resident import Resident
 from lodger.service.roles import commands_for
@@ -175,11 +176,12 @@ class ChatCommands:
         return *found[0], rest
 
     async def _asked_by_jobs(self) -> list[tuple[Session, Asked]]:
-        visit = self._visit
+        """A run that began with nowhere to deliver asks in the owner's chat."""
+        visit, owners_chat = self._visit, await OwnersChat(self._config, self._outbox).address()
         return [
             (handle(self._config.profile, info.id), asked)
             for info, asked in await answerable(self._config, visit.seat.scope, visit.person.role)
-            if (seat := await self._job_seat(info)) and seat.address == visit.address
+            if (seat := await self._job_seat(info)) and (seat.address or owners_chat) == visit.address
         ]
 
     async def _job_seat(self, info: SessionInfo) -> Seat | None:

@@ -1,0 +1,1 @@
+from service.conftest import served  # noqa: F401
