@@ -100,6 +100,12 @@ async def test_a_file_that_the_user_comes_to_ignore_is_let_go(shop):
     assert shop.texts() == {".gitignore": "log", "log": "1"}
 
 
+async def test_a_tools_cache_is_not_worth_a_word(shop):
+    await shop.turn("mkdir .pytest_cache; echo '*' > .pytest_cache/.gitignore; touch a")
+    undone = await shop.undo()
+    assert undone.skipped and str(undone) == "Removed a."
+
+
 @pytest.mark.parametrize("folder", ["project", "project/part"])
 async def test_the_repositorys_rules_hold_and_tracked_files_are_covered_though_ignored(workshop, folder):
     top, shop = workshop(), workshop(folder=folder)

@@ -202,7 +202,7 @@ def _reach(profile: Profile) -> Verdict:
     if broken or absent:
         return Verdict("broken" if broken else "absent", "\n".join([*broken, *absent]))
     if servers := mcp.usable(profile):
-        return Verdict("ok", f"MCP servers: {', '.join(servers)}", "To try them:", command="mcp list")
+        return Verdict("ok", f"MCP servers, not tried: {', '.join(servers)}", command="mcp list")
     return Verdict("ok", "the web and the browser are ready")
 
 

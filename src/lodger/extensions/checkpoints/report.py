@@ -8,6 +8,7 @@ from lodger.core.text import harmless, mend
 
 IGNORED, TOO_BIG, UNREADABLE = "ignored", "too big", "unreadable"
 _MAX_NAMED = 8
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}  # which nobody would miss
 
 
 class Restored(Struct, frozen=True):
@@ -23,6 +24,7 @@ class Restored(Struct, frozen=True):
     prompt: str = ""  # of the turn that was undone
 
     def __str__(self) -> str:
+        skipped = {path: why for path, why in self.skipped.items() if _CACHES.isdisjoint(path.split("/"))}
         lines = [
             self.written and f"Restored {named(self.written)}.",
             self.removed and f"Removed {named(self.removed)}.",
@@ -30,7 +32,7 @@ class Restored(Struct, frozen=True):
             self.overwritten and f"That overwrote other changes to {named(self.overwritten)}.",
             self.overwritten and f"To bring those back: /recover {self.rescue}",
             self.left and f"Could not restore {named(self.left)}.",
-            self.skipped and f"Not covered by checkpoints: {named(self.skipped)}.",
+            skipped and f"Not covered by checkpoints: {named(skipped)}.",
             self.problem,
         ]
         return mend("\n".join(line for line in lines if isinstance(line, str) and line))
