@@ -6,6 +6,8 @@ from contextlib import closing
 
 import ormsgpack
 import pytest
+from langchain_core.messages import AIMessage, RemoveMessage
+from langgraph.checkpoint.sqlite import SqliteSaver
 from support.lived_in import KEY, SUMMARY
 from support.savings import put
 
@@ -30,7 +32,9 @@ def test_a_thread_goes_on_from_its_summary_and_all_of_it_can_be_searched(move):
     shutil.rmtree(move.source / "agent/agents")  # its model is not among the settings that we go on with
     move()
     (session,) = move.sessions().values()
-    assert move.found("bittern") == [session["id"]] and session["folder"].endswith("/project")
+    assert set(move.found("bittern")) == {session["id"]} and session["folder"].endswith("/project")
+    log = move.lodger("sessions", "export", session["id"], "--format", "jsonl").stdout
+    assert log.count('"type":"tool_result"') == 29  # over 50 writes, so some are in a snapshot and some after it
     sent = move.go_on(session["id"])
     assert SUMMARY in sent and "Noted: egret" in sent and "bittern" not in sent
     assert move()[session["id"]]["status"] == "present"
@@ -76,3 +80,31 @@ def test_without_the_extra_the_rest_comes(move, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(put(tmp_path / "lacking/langgraph.py", "raise ImportError").parent))
     outcomes = move(status=1)
     assert "lodger[deepagents]" in outcomes["sessions.db"]["note"] and outcomes["model"]["status"] == "imported"
+
+
+def test_blocks_of_other_providers_and_the_removal_of_what_is_not_there(move):
+    shutil.rmtree(move.source / "agent/agents")
+    blocks = [
+        {"type": "thinking", "thinking": "Hm.", "signature": "sealed"},
+        {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"},
+        {"type": "text", "text": "kingfisher", "annotations": [], "id": "msg_1"},
+        {"type": "tool_use", "id": "toolu_1", "name": "ls", "input": {}},
+    ]
+    reply = AIMessage(blocks, id="new", tool_calls=[{"id": "toolu_1", "name": "ls", "args": {}}])
+    with SqliteSaver.from_conn_string(str(move.source / ".state/sessions.db")) as saver:
+        latest = max(saver.list(None), key=lambda each: each.checkpoint["id"])
+        saver.put_writes(latest.parent_config, [("messages", [RemoveMessage("gone"), reply])], "task")
+    move()
+    (session,) = move.sessions().values()
+    sent = move.go_on(session["id"])
+    assert "kingfisher" in sent and sent.count('"ls"') == 1 and "sealed" not in sent
+
+
+def test_the_key_of_a_host_that_a_variable_names_is_for_that_host_alone(move):
+    put(move.source / "config.toml", '[models]\ndefault = "openai:big"')
+    put(move.source / ".env", "OPENAI_API_KEY=for-the-proxy\nOPENAI_BASE_URL=https://proxy.example.org/v1")
+    (move.source / ".state/auth.json").unlink()
+    move()
+    assert move.settings["model"] == "deepagents-openai/big"
+    assert move.settings["providers"]["deepagents-openai"]["base_url"] == "https://proxy.example.org/v1"
+    assert move.read(".env") == "DEEPAGENTS_OPENAI_API_KEY=for-the-proxy\n"

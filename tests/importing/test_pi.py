@@ -5,14 +5,20 @@ import re
 import shutil
 
 import pytest
+from support.anthropic_server import AnthropicServer
 from support.chat_server import say
 from support.dialogue import Dialogue
+from support.fake_server import Answer
+from support.gemini_server import GeminiServer
 from support.importing import snapshot
 from support.lived_in import KEY, PNG, SUMMARY
+from support.responses_server import ResponsesServer
 from support.savings import SAVINGS, put
 
 from lodger import load_agent
 from lodger.conversation.conversation import Conversation, Options
+from lodger.importing.moving import move_in
+from lodger.importing.programs import PROGRAMS
 from lodger.profile.assemble import Profile
 
 PROGRAM = "pi"
@@ -169,7 +175,13 @@ def test_a_history_with_gaps_becomes_one_that_a_provider_takes(move):
         calling("b", "last"),
     )
     move()
-    sent = move.go_on("Birds")
+    id = move.sessions()["Birds"]["id"]
+    for api, kind in ("anthropic", AnthropicServer), ("openai-responses", ResponsesServer), ("gemini", GeminiServer):
+        with kind(Answer("Going on.")) as server:
+            move.with_our_settings().lodger.configure(f'[providers.other]\napi = "{api}"\nbase_url = "{server.url}"')
+            assert move.lodger("-r", id, "--model", "other/big", "-p", "Well?").stdout == "Going on.\n"
+            assert all(each in json.dumps(server.requests) for each in (SUMMARY, PNG, "never_answered"))
+    sent = move.go_on(id, "--model", "work/big")
     assert sent.count("No result was recorded") == 2 and "cut_off" not in sent and KEY not in sent
     assert move.lodger("sessions", "export", "Birds", "--format", "jsonl").stdout.count('"outside":true') == 1
 
@@ -217,3 +229,63 @@ def test_setup_offers_it(move):
         talk.answer("from Pi now?").expect("2 sessions").expect("another model than work/big")
         assert talk.end() == 0
     assert move.settings["model"] == "work/big"
+
+
+def test_setup_goes_on_if_the_model_came_without_a_key(move):
+    change(move.source / "settings.json", lambda table: table.update(defaultProvider="vault"))
+    with Dialogue(
+        [*move.lodger.program, "setup"], move.lodger.project, {"PI_CODING_AGENT_DIR": str(move.source)}
+    ) as talk:
+        talk.answer("from Pi now?").expect("no key for vault/big").expect("Provider [vault]")
+
+
+@pytest.mark.parametrize(("model", "ours"), [("gpt", "openai/gpt"), ("mine", "openai-2/mine")])
+def test_a_model_with_an_address_of_its_own_takes_no_others_with_it(move, model, ours):
+    mine = {"id": "mine", "baseUrl": "https://lab.example.org/v1", "api": "openai-completions"}
+    proxy = {"baseUrl": "https://proxy.example.org", "models": "unreadable"}
+    put(move.source / "models.json", json.dumps({"providers": {"openai": {"models": [mine]}, "anthropic": proxy}}))
+    put(move.source / "auth.json", json.dumps({"anthropic": {"type": "api_key", "key": "for-the-proxy"}}))
+    put(move.source / "settings.json", json.dumps({"defaultProvider": "openai", "defaultModel": model}))
+    move(status=1)
+    assert move.settings["model"] == ours and move.settings["providers"].keys() == {"openai-2"}
+    assert not (move.lodger.home / ".env").exists()
+
+
+def test_of_two_with_one_name_the_first_counts_at_every_import(move):
+    copy = put(move.source / "sessions/zz/nested/copy.jsonl", birds(move).read_text())
+    add(copy, {"role": "user", "content": "kingfisher"})
+    put(move.source / "more/review.md", "Another.")
+    change(move.source / "settings.json", lambda table: table.update(prompts=["more"]))
+    move("--dry-run")
+    foretold = move.outcomes
+    move()
+    assert move.outcomes == foretold and sum("two of this name" in each["note"] for each in foretold) == 2
+    move()
+    assert "imported" not in {each["status"] for each in move.outcomes}
+
+
+async def test_a_session_is_not_lost_by_a_kill_while_it_is_brought_up_to_date(move, monkeypatch):
+    async def killed(*_):
+        raise SystemError
+
+    move()
+    add(birds(move), {"role": "user", "content": "kingfisher"})
+    with monkeypatch.context() as patch, pytest.raises(SystemError):
+        patch.setattr(type(Profile().store.log), "create", killed)
+        [each async for each in move_in(PROGRAMS["pi"], move.source, None, is_dry=False)]
+    move()
+    assert move.found("kingfisher") == [move.sessions()["Birds"]["id"]]
+
+
+def test_a_branch_far_down_and_an_edit_of_the_context(move):
+    file = birds(move)
+    add(file, *({"role": "user", "content": f"line-{number}."} for number in range(250)))
+    ids = [json.loads(line)["id"] for line in file.read_text().splitlines()[-250:]]
+    add(
+        file,
+        {"type": "context_edit", "parentId": ids[220], "targetId": ids[5], "replacement": None},
+        {"type": "context_edit", "targetId": ids[6], "replacement": {"content": "edited"}},
+    )
+    move()
+    sent = move.go_on("Birds")
+    assert re.findall(r"line-(\d+)", sent) == [str(n) for n in range(221) if n not in (5, 6)] and "edited" in sent

@@ -43,8 +43,8 @@ class Move:
     def found(self, words):
         return [each["id"] for each in self.lodger.json("sessions", "search", words)]
 
-    def go_on(self, session):
+    def go_on(self, session, *flags):
         """What the model is sent. The server refuses a request that OpenAI's types would."""
         self.with_our_settings().lodger.will(say("Going on."))
-        assert self.lodger("-r", session, "-p", "And now?").stdout == "Going on.\n"
+        assert self.lodger("-r", session, *flags, "-p", "And now?").stdout == "Going on.\n"
         return json.dumps(self.lodger.server.requests[-1]["messages"][1:])

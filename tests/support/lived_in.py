@@ -25,7 +25,7 @@ _numbers = count()
 
 
 class Model(BaseHTTPRequestHandler):
-    """To `call TOOL {…}` it makes that call, and otherwise it repeats a word."""
+    """To `call TOOL {…}` it makes that call, "again and again" if asked to, and otherwise it repeats a word."""
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -36,6 +36,8 @@ class Model(BaseHTTPRequestHandler):
         said = last["content"] if isinstance(last["content"], str) else last["content"][0].get("text", "")
         if not body.get("tools") or body.get("tool_choice") == "none" or len(said) > 30_000:
             message = {"content": SUMMARY}
+        elif last["role"] == "tool" and "again and again" in json.dumps(body) and len(body["messages"]) < 60:
+            message = {"tool_calls": [body["messages"][-2]["tool_calls"][0] | {"index": 0, "id": f"t{next(_numbers)}"}]}
         elif last["role"] == "tool":
             message = {"content": "That is done."}
         elif said.startswith("call "):
@@ -191,7 +193,7 @@ def live_in_deepagents(dcode, home, url):
     run(dcode, "skills", "create", "tides")
     write(home / "agent/AGENTS.md", "Prefer tabs.\n")
     write(home / "agent/agents/scout/AGENTS.md", "---\ndescription: Looks ahead\nmodel: openai:big\n---\nLook ahead.\n")
-    run(dcode, "-q", "-n", call("read_file", file_path=str(Path("birds.txt").absolute())) + "\nalbatross")
+    run(dcode, "-q", "-n", call("read_file", file_path=str(Path("birds.txt").absolute())) + "\nagain and again")
     (thread,) = json.loads(subprocess.check_output([dcode, "threads", "list", "--json"]))["data"]
     for line in (f"{bird} {'flap ' * 5_900}" for bird in ("cormorant", "egret")):
         run(dcode, "-q", "-r", thread["thread_id"], "-n", line)

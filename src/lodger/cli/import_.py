@@ -41,8 +41,9 @@ def _run(options: Namespace) -> int:
     return FAILED if any(each.status == "failed" for each in outcomes) else DONE
 
 
-def offer(profile: str | None, is_first_setup: bool) -> None:
-    """For `setup`: asks about each program that it finds."""
+def offer(profile: str | None, is_first_setup: bool) -> bool:
+    """For `setup`: asks about each program that it finds. Whether a model came, with all that it needs."""
+    has_model = False
     for program in PROGRAMS.values():
         try:
             source = program.home()
@@ -50,7 +51,10 @@ def offer(profile: str | None, is_first_setup: bool) -> None:
             continue
         question = f"Bring over your sessions and settings from {program.title} now? {source} stays as it is"
         if ask(question, default="yes" if is_first_setup else "no").lower() in ("y", "yes"):
-            note(f"{_report(_bring_over(program, source, profile))}\n")
+            outcomes = _bring_over(program, source, profile)
+            note(f"{_report(outcomes)}\n")
+            has_model |= Outcome("model", "setting", "imported", note="", profile=profile) in outcomes
+    return has_model
 
 
 def _bring_over(program: Program, source: Path, profile: str | None, is_dry: bool = False) -> list[Outcome]:

@@ -50,9 +50,9 @@ def _run(options: Namespace) -> int:
         raise UsageError("setup needs a terminal. In a script, set a key's variable and use: lodger config set")
     try:
         if not options.channel:
-            offer(options.profile, is_first_setup=not settings.model)
-            before, settings = settings, _current_settings(home, options)
-            if settings.model != before.model:
+            has_model = offer(options.profile, is_first_setup=not settings.model)
+            settings = _current_settings(home, options)
+            if has_model:
                 note(f"Start with: {lodger}\nTo use another model than {settings.model}, run setup again.")
                 return DONE
         note(f"Setting up {home}. Nothing is saved until the end, and Ctrl+C cancels.")

@@ -1,5 +1,6 @@
 """One thing that may come over, and the profile that it comes to."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -33,6 +34,7 @@ class Destination:
         self.table: dict[str, Any] = read_table(home / "config.toml")
         self.variables = read_dotenv(home / ".env")
         self.secrets = set(secret_variables(self.variables).values())
+        self.contested: set[str] = set()  # variables that hold one key there and another here
 
     @property
     def settings(self) -> Settings:
@@ -41,6 +43,10 @@ class Destination:
     @property
     def mask(self) -> Mask:
         return Mask(self.secrets)
+
+    def lacks_key(self, model: str) -> bool:
+        provider = with_built_in(self.settings.providers)[model.partition("/")[0]]
+        return provider.needs_key and not (provider.keys(self.variables) or provider.keys(os.environ))
 
     def check_model(self, name: str | None) -> None:
         if name and name.partition("/")[0] not in with_built_in(self.settings.providers):

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -15,11 +15,12 @@ from lodger.core.content import Call, Content, Reasoning, Text, media_in
 from lodger.core.events import Branched, Compacted, Event, Input, Reply, Saved, ToolResult, TurnEnded
 from lodger.core.fold import fold
 from lodger.core.state import State
-from lodger.core.tree import abandon_calls, path_to
+from lodger.core.tree import abandon_calls
 from lodger.extensions.compaction.memo import MEMO, Memo
 from lodger.runtime.journal import with_call_ids
 
 _READS_OUTSIDE = re.compile(r"web_|browser_|mcp_|fetch_url|x_search|http_request|codemode")
+_LATEST = 2**37  # some time before the year 9999, after which no date can be shown
 _UNREADABLE = "[An attachment that could not be carried over]"
 
 
@@ -31,6 +32,7 @@ class History:
         self.state = State()
         self.time = 0.0
         self._their_ids: dict[str, str] = {}  # of the calls, by ours
+        self._milestones = {0: self.state}  # so that a branch is not folded from the root
 
     def hear(self, parts: Sequence[Content], outside: bool = False) -> None:
         if parts:
@@ -62,22 +64,29 @@ class History:
             parts, outside = parts or [Text("(no output)")], bool(_READS_OUTSIDE.match(call.name))
             self.add(ToolResult(tuple(parts), is_error, outside=outside, call_id=call.id, name=call.name))
 
-    def compact(self, summary: str, kept_after: int, pinned: Collection[int] = ()) -> None:
-        """The messages after that event stay, in whole rounds, and so do the `pinned` ones that are no part of one."""
+    def compact(self, summary: str, kept_after: int, kept_until: int = 0) -> None:
+        """The messages after the one event stay, and those until the other, all in whole rounds."""
         self._close_round()
-        keep_from, round_began = kept_after + 1, 0
+        keep_from, round_began, pinned = kept_after + 1, 0, []
         for message in self.state.messages:
             round_began = message.seq if isinstance(message, Reply) else round_began
-            if isinstance(message, ToolResult) and message.seq >= keep_from:
-                keep_from = min(keep_from, round_began)
-        alone = [m for m in self.state.messages if isinstance(m, Input) or (isinstance(m, Reply) and not m.calls)]
+            began = round_began if isinstance(message, ToolResult) else message.seq
+            if message.seq > kept_after:
+                keep_from = min(keep_from, began)
+            if 0 < began <= kept_until:
+                pinned.append(message.seq)
         memo = Memo(summary)  # our next compaction starts from it
-        self.add(Saved(MEMO, memo), Compacted(memo.text, keep_from, tuple(m.seq for m in alone if m.seq in pinned)))
+        self.add(Saved(MEMO, memo), Compacted(memo.text, keep_from, tuple(pinned)))
 
     def go_to(self, seq: int) -> None:
-        if seq != self.state.head:
-            self.state = reduce(fold, path_to(seq, self.events), State())
-            self.add(Branched())
+        if seq == self.state.head:
+            return
+        way_back = []
+        while seq not in self._milestones:
+            way_back.append(self.events[seq - 1])
+            seq = way_back[-1].parent
+        self.state = reduce(fold, reversed(way_back), self._milestones[seq])
+        self.add(Branched())
 
     def end(self) -> None:
         self._close_round()
@@ -85,10 +94,13 @@ class History:
             self.add(TurnEnded("cancelled"))
 
     def add(self, *events: Event) -> None:
+        time = self.time if 0 < self.time < _LATEST else 0
         for event in events:
-            event = replace(as_stored(event), seq=len(self.events) + 1, parent=self.state.head, time=self.time)
+            event = replace(as_stored(event), seq=len(self.events) + 1, parent=self.state.head, time=time)
             self.state = fold(self.state, event)
             self.events.append(event)
+            if event.seq % 100 == 0:
+                self._milestones[event.seq] = self.state
 
     def _close_round(self) -> None:
         self.add(*abandon_calls(self.state, "No result was recorded.", unsure=True))

@@ -1,5 +1,6 @@
 """Putting what was found into a profile. Nothing of the user's is overwritten, and nothing comes twice."""
 
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from hashlib import sha256
@@ -35,11 +36,15 @@ async def move_in(program: Program, source: Path, into: str | None, is_dry: bool
     if home_of(None).resolve().is_relative_to(source):
         raise UsageError(f"Lodger's home lies within {source}, which an import must not change.")
     for name, found in program.profiles(source):
-        profile = "-".join(filter(None, [into, name])) or None
+        profile = "-".join(filter(None, [into, name and _profile_name(name)])) or None
         async with _destination(profile, is_dry) as destination:
             async for each, status, note in _moved(found, destination, program.name):
                 id, note = (mend(destination.mask(text)) for text in (each.name, note))
                 yield Outcome(id, each.kind, status, note, profile)
+
+
+def _profile_name(theirs: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", theirs).strip(".-")[:64] or "imported"
 
 
 @asynccontextmanager
@@ -60,26 +65,38 @@ async def _destination(profile: str | None, is_dry: bool) -> AsyncIterator[Desti
 async def _moved(
     found: Iterable[Belonging | Left], destination: Destination, program: str
 ) -> AsyncIterator[tuple[Belonging | Left, Status, str]]:
+    seen = set()
     for each in found:
         if isinstance(each, Left):
             yield each, "failed" if each.is_fault else "left", each.reason
-            continue
-        try:
-            status = await _move(each, destination, program)
-        except UsageError as error:
-            yield each, "left", str(error)
+        elif (each.kind, each.key) in seen:
+            yield each, "left", "There are two of this name, and only the first counts."
         else:
-            yield each, status, each.note if status == "imported" else ""
+            seen.add((each.kind, each.key))
+            yield each, *await _tried(each, destination, program)
+
+
+async def _tried(belonging: Belonging, destination: Destination, program: str) -> tuple[Status, str]:
+    try:
+        status = await _move(belonging, destination, program)
+    except UsageError as error:
+        return "left", str(error)
+    except (OSError, ValueError) as error:
+        return "failed", str(error)
+    return status, belonging.note if status == "imported" else ""
 
 
 async def _move(belonging: Belonging, destination: Destination, program: str) -> Status:
     records = destination.store.records
     key = sha256(ascii((program, belonging.kind, belonging.key)).encode()).hexdigest()
-    presence, has_come = await belonging.presence(destination), await records.get(_LEDGER, key)
+    presence, has_come = await belonging.presence(destination), bool(await records.get(_LEDGER, key))
     if presence == "other":
         raise UsageError("There is another here, which stays.")
     if presence == "absent" and has_come:
         raise UsageError("It came over before, and has been removed here.")
+    if presence == "older" and not destination.is_dry:  # or a kill while it is replaced would pass for a removal
+        await records.delete(_LEDGER, key)
+        has_come = False
     if presence != "same":
         if not destination.is_dry:
             await belonging.put(destination)

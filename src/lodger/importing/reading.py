@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from lodger.core.errors import UsageError
+from lodger.core.errors import LodgerError, UsageError
 from lodger.extensions.mcp.mcp_json import lenient_json
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.files import read_text
@@ -31,6 +31,13 @@ def text_in(file: Path) -> str:
 def variables_of(file: Path) -> dict[str, str]:
     """Those of a .env file that have a value."""
     return {name: value for name, value in read_dotenv(file).items() if value} if file.is_file() else {}
+
+
+def readable_variables(file: Path) -> dict[str, str]:
+    """None of a damaged file, for a reader that leaves it to another to say so."""
+    with suppress(LodgerError, OSError):
+        return variables_of(file)
+    return {}
 
 
 def expanded(path: str | Path) -> Path:

@@ -1,7 +1,7 @@
 """A session on its way into the store."""
 
+import os
 from hashlib import sha256
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -59,7 +59,7 @@ class ImportedSession(Belonging):
             info = replace(
                 self._info,
                 title=one_line(mend(mask(self._info.title)) or next(prompts, ""), 60),
-                folder=folder if (folder := self._info.folder) and Path(folder).is_dir() else None,
+                folder=folder if os.path.isdir(folder := self._info.folder or "") else None,  # noqa: PTH112 - never raises
                 created=events[0].time,
                 updated=events[-1].time,
             )

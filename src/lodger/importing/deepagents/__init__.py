@@ -11,8 +11,9 @@ from lodger.extensions.subagents import Subagent
 from lodger.importing.belonging import FAULTS, Found, Left, guarded
 from lodger.importing.deepagents.settings import Config, model_name, read_config, settings
 from lodger.importing.files import Document, document, skills_in
-from lodger.importing.reading import text_in
-from lodger.importing.settings import Providers, variables_in
+from lodger.importing.providers import Providers
+from lodger.importing.reading import readable_variables, text_in
+from lodger.importing.settings import variables_in
 from lodger.profile.files import files_in
 
 
@@ -27,9 +28,11 @@ def profiles(home: Path) -> Iterator[tuple[str | None, Found]]:
 
 
 def _belongings(home: Path, agent: str, others: list[str]) -> Found:
-    providers = Providers("deepagents")
-    yield from guarded("key", ".env", variables_in(home / ".env", home / "config.toml", home / ".mcp.json"))
-    yield from settings(home, providers)
+    providers = Providers("deepagents", readable_variables(home / ".env"))
+    found = list(settings(home, providers))
+    keys = variables_in(home / ".env", home / "config.toml", home / ".mcp.json", taken=providers.taken)
+    yield from guarded("key", ".env", keys)
+    yield from found
     yield from guarded("file", "AGENTS.md", document(home / agent / "AGENTS.md", "AGENTS.md"))
     yield from guarded("skill", "skills", skills_in(home / agent / "skills"))
     for file in sorted((home / agent).glob("agents/*/AGENTS.md")):

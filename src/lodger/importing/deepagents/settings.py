@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from lodger.core.errors import UsageError
 from lodger.importing.belonging import Found, Left, guarded
+from lodger.importing.providers import Providers
 from lodger.importing.reading import json_in, shaped, text_in
-from lodger.importing.settings import Providers, Setting, mcp_server, unused
+from lodger.importing.settings import Setting, mcp_server, unused
 from lodger.models.providers.tables import ModelSettings, Provider
 
 _AUTH_VERSION = 1
@@ -80,17 +82,20 @@ def _read_credentials(home: Path, credentials: dict[str, _Credential]) -> Found:
 
 def _models(home: Path, credentials: dict[str, _Credential], providers: Providers) -> Found:
     models = read_config(home).models
-    for name in dict.fromkeys([*models.providers, *credentials]):
-        yield from _host(name, models.providers.get(name, _Host()), credentials.get(name, _Credential()), providers)
+    moved = dict(providers.moved_by_variables())
+    for name in dict.fromkeys([*models.providers, *credentials, *moved]):
+        host, credential = models.providers.get(name, _Host()), credentials.get(name, _Credential())
+        url = host.base_url or credential.base_url or moved.get(name, "")
+        yield from _host(name, replace(host, base_url=url), credential.key, providers)
     for setting, model in ("model", models.default or models.recent), ("side_model", models.summarization_default):
         if model:
             yield Setting((setting,), model_name(model, providers))
     yield from unused("config.toml", tomllib.loads(text_in(home / "config.toml")), Config.__struct_fields__)
 
 
-def _host(name: str, host: _Host, credential: _Credential, providers: Providers) -> Found:
-    if not (url := host.base_url or credential.base_url):
-        yield from [providers.key(name, credential.key)] if credential.key else ()
+def _host(name: str, host: _Host, key: str, providers: Providers) -> Found:
+    if not (url := host.base_url):
+        yield from [providers.key(name, key)] if key else ()
         return
     api = "openai-chat" if host.class_path.endswith(":ChatOpenAI") else providers.api_of(name)
     if not api or (host.class_path and api != "openai-chat"):
@@ -105,7 +110,7 @@ def _host(name: str, host: _Host, credential: _Credential, providers: Providers)
     profiles = {each: host.profile | shaped(host.profile.get(each), dict[str, Any]) for each in host.models}
     models = {each: ModelSettings(profile.get("max_input_tokens")) for each, profile in profiles.items()}
     variable = host.api_key_env or providers.variable_of(name)
-    yield providers.host(name, Provider(url, variable, api=api, models=models or None), credential.key or None)
+    yield providers.host(name, Provider(url, variable, api=api, models=models or None), key or None)
 
 
 def _mcp_servers(home: Path) -> Found:

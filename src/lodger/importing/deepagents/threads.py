@@ -1,17 +1,16 @@
 """LangGraph's checkpoints. A thread's messages are spread over its writes, so LangGraph itself puts them together."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph.message import add_messages
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 
 from lodger.core.errors import UsageError, describe
 from lodger.importing.belonging import Found, guarded
@@ -79,7 +78,14 @@ def _messages(saver: SqliteSaver, latest: CheckpointTuple) -> list[Any]:
 
 
 def _added(messages: Any, writes: Sequence[Any]) -> Any:
-    return reduce(add_messages, writes, messages or [])
+    """Unlike LangGraph, Deep Agents bears the removal of a message that is not there."""
+    messages = messages or []
+    for write in writes:
+        news = convert_to_messages(write if isinstance(write, list) else [write])
+        known = {REMOVE_ALL_MESSAGES, *(each.id for each in messages)}
+        bearable: list[Any] = [each for each in news if each.id in known or each.type != "remove"]
+        messages = add_messages(messages, bearable)
+    return messages
 
 
 def _enter(message: object, history: History) -> None:

@@ -27,15 +27,17 @@ def profiles(home: Path) -> Iterator[tuple[str | None, Found]]:
 
 def _belongings(home: Path) -> Found:
     config = Config(home)
-    yield from guarded("key", ".env", variables_in(home / ".env", home / "config.yaml"))
-    yield from guarded("setting", "config.yaml", config.read())
+    settings = list(guarded("setting", "config.yaml", config.read()))
+    taken = config.models.providers.taken
+    yield from guarded("key", ".env", variables_in(home / ".env", home / "config.yaml", taken=taken))
+    yield from settings
     yield from guarded("setting", "channels", channels(home))
     yield from guarded("person", "pairing", paired_people(home))
     yield from guarded("file", "SOUL.md", _soul(home))
     for name, target in _MEMORIES.items():
         yield from guarded("memory", name, _memories(home / "memories" / name, target))
     for folder in (home / "skills", *(home / expanded(each) for each in config.skill_folders)):
-        yield from guarded("skill", folder, _skills(folder))
+        yield from guarded("skill", folder, _skills(folder, config.disabled_skills))
     yield from guarded("job", "cron/jobs.json", jobs(home, config))
     for each in (*files_in(home / "plugins"), *files_in(home / "hooks")):
         yield Left("extension", str(each.relative_to(home)), "It is code for Hermes.")
@@ -57,7 +59,7 @@ def _memories(file: Path, target: Literal["user", "notes"]) -> Found:
     yield from (MemoryEntry(target, entry) for entry in dict.fromkeys(map(str.strip, entries)) if entry)
 
 
-def _skills(folder: Path) -> Found:
+def _skills(folder: Path, disabled: list[str]) -> Found:
     """The manifest has a hash of each stock skill as it was delivered."""
     delivered = {line.rpartition(":")[2] for line in text_in(folder / ".bundled_manifest").split()}
 
@@ -67,4 +69,5 @@ def _skills(folder: Path) -> Found:
             digest.update(bytes(file.relative_to(skill.folder)) + file.read_bytes())
         return digest.hexdigest() in delivered
 
-    yield from skills_in(folder, is_stock)
+    for each in skills_in(folder, is_stock):
+        yield Left("skill", each.name, "It is disabled in Hermes.") if each.name in disabled else each

@@ -84,7 +84,7 @@ class PausedJob(Belonging):
         schedule = {"cron": when.expr, "interval": f"every {when.minutes}m", "once": when.run_at}.get(
             when.kind, when.kind
         )
-        model = self._config.model(theirs.provider, theirs.model) if theirs.model else None
+        model = self._config.models.name(theirs.provider, theirs.model) if theirs.model else None
         seat = Seat(address=self._address(destination), model=model)
         prompt = destination.mask(mend(theirs.prompt)) or ("Follow the skills." if theirs.skills else "")
         skills = tuple(map(skill_name, theirs.skills))

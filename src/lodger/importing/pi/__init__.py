@@ -8,8 +8,8 @@ from lodger.importing.belonging import FAULTS, Found, Left, guarded
 from lodger.importing.files import document, skills_in
 from lodger.importing.pi.sessions import session_in
 from lodger.importing.pi.settings import Preferences, hosts, keys, mcp_servers, preferences
+from lodger.importing.providers import Providers
 from lodger.importing.reading import expanded, json_in, shaped
-from lodger.importing.settings import Providers
 from lodger.profile.files import files_in
 
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")

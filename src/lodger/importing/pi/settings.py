@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lodger.importing.belonging import Found, Left, guarded
+from lodger.importing.providers import Providers
 from lodger.importing.reading import json_in, shaped
-from lodger.importing.settings import Providers, Setting, mcp_server, thinking, unused
+from lodger.importing.settings import Setting, mcp_server, thinking, unused
 from lodger.models.model import Price
 from lodger.models.providers.tables import Api, ModelSettings, Provider
 from lodger.models.quirks import Quirks
@@ -98,7 +100,7 @@ def preferences(home: Path, providers: Providers) -> Found:
 def hosts(home: Path, providers: Providers) -> Found:
     tables = shaped(json_in(home / "models.json"), dict[str, Any]).get("providers")
     for name, table in shaped(tables, dict[str, Any]).items():
-        yield from guarded("setting", f"providers.{name}", _host(name, table, home, providers))
+        yield from guarded("setting", f"providers.{name}", _provider(name, table, home, providers))
 
 
 def keys(home: Path, providers: Providers) -> Found:
@@ -127,33 +129,47 @@ def _key(name: str, value: str, providers: Providers) -> Found:
         yield Left("key", name, f"{reason} Run: lodger setup")
 
 
-def _host(name: str, table: Any, home: Path, providers: Providers) -> Found:
-    host = shaped(table, _Host)
-    first = host.models[0] if host.models else _Model("")
-    url, api = host.base_url or first.base_url, host.api or first.api
-    if not url:
-        yield from _key(name, host.api_key, providers) if host.api_key else ()
-        yield from unused(f"providers.{name}", table, ["apiKey"])
-        return
-    if not (ours := _APIS.get(api) if api else providers.api_of(name)):
+def _provider(name: str, table: Any, home: Path, providers: Providers) -> Found:
+    """Each of its models may have an address and an API of its own. For us, that is another provider."""
+    if isinstance(table, dict) and table.get("baseUrl"):
+        providers.set_apart(name)  # first, so that its key goes to no other host if the rest can't be read
+    host, credential = shaped(table, _Host), _credentials(home).get(name)
+    ways: dict[tuple[str, str], list[_Model]] = {}
+    for model in host.models:
+        ways.setdefault((model.base_url or host.base_url, model.api or host.api), []).append(model)
+    if not ways or (providers.api_of(name) and not host.base_url):  # the way of the models that Pi knows by itself
+        ways = {(host.base_url, host.api): []} | ways
+    for number, ((url, api), models) in enumerate(ways.items(), 1):
+        if url:
+            ours = name if number == 1 else f"{name}-{number}"
+            providers.elsewhere |= {(name, model.id): ours for model in models}
+            key = (credential.key if credential else "") or host.api_key
+            way = replace(host, base_url=url, api=api, api_key=key, models=models)
+            yield _host(ours, way, _APIS.get(api) if api else providers.api_of(name), providers)
+        else:
+            yield from _key(name, host.api_key, providers) if host.api_key and not credential else ()
+            yield from unused(f"providers.{name}", table, ["apiKey", *["models"] * (not models)])
+
+
+def _host(name: str, host: _Host, api: Api | None, providers: Providers) -> Setting | Left:
+    if not api:
         providers.set_apart(name)
-        yield Left("setting", f"providers.{name}", f"Lodger does not speak its API, {api or 'which has no name'}.")
-        return
-    models = [each for each in host.models if each.api in ("", api) and each.base_url in ("", url)]
+        return Left(
+            "setting", f"providers.{name}", f"Lodger does not speak its API, {host.api or 'which has no name'}."
+        )
     headers = {header: text for header, value in host.headers.items() if (text := _literal(value)) is not None}
-    lost = [*(each.id for each in host.models if each not in models), *sorted(host.headers.keys() - headers)]
-    key = _credentials(home).get(name, _Credential()).key or host.api_key
+    lost, key = sorted(host.headers.keys() - headers), host.api_key
     variable = re.fullmatch(r"\$\{?([A-Za-z_]\w*)\}?", key)
     provider = Provider(
-        url,
-        variable[1] if variable else None,
-        api=ours,
+        host.base_url,
+        variable[1] if variable else None if key else providers.variable_of(name),
+        api=api,
         quirks=_quirks(host.compat),
         headers=headers or None,
-        models={each.id: _model(each) for each in models} or None,
+        models={each.id: _model(each) for each in host.models} or None,
     )
     notes = [f"It comes without {', '.join(lost)}." * bool(lost), _IS_A_COMMAND * key.startswith("!")]
-    yield providers.host(name, provider, (_literal(key) or "") if key and not variable else None, " ".join(notes))
+    return providers.host(name, provider, (_literal(key) or "") if key and not variable else None, " ".join(notes))
 
 
 def _model(model: _Model) -> ModelSettings:
