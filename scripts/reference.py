@@ -1,5 +1,6 @@
-"""Writes docs/api.md from the public names and their docstrings: `python scripts/reference.py`."""
+"""Remakes what is made from the code: docs/api.md, docs/settings.md and the snapshot of the public surface."""
 
+import argparse
 import inspect
 import re
 from collections.abc import Callable, Iterator
@@ -7,21 +8,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-MODULES = (
-    "lodger",
-    "lodger.extensions",
-    "lodger.models",
-    "lodger.environments",
-    "lodger.stores",
-    "lodger.channels",
-    "lodger.testing",
-)
-PAGE = Path(__file__).parents[1] / "docs/api.md"
+import settings_reference
+import surface
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def page() -> str:
     sections = ["# API reference", "Every public name, made from the code by `scripts/reference.py`."]
-    for name in MODULES:
+    for name in surface.MODULES:
         module = import_module(name)
         sections.append(f"## {name}")
         for export in sorted(module.__all__):
@@ -77,5 +72,18 @@ def _plain(text: str) -> str:
     return re.sub(r"(\w+\.)+(?=\w)", "", text)
 
 
+PAGES = {"api.md": page, "settings.md": settings_reference.page}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--breaking", action="store_true", help="drop from the snapshot what was removed or changed")
+    may_break = parser.parse_args().breaking
+    for file, text in PAGES.items():
+        (DOCS / file).write_text(text())
+    for fact in sorted(surface.record(may_break=may_break)):
+        print(f"{'Dropped' if may_break else 'Gone, but kept in the snapshot'}: {fact}")
+
+
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    main()

@@ -1,37 +1,17 @@
-"""The docs' examples run, and their links lead somewhere."""
+"""The docs' links lead somewhere, and what is made from the code is fresh. tests/manual runs their examples."""
 
-import ast
-import inspect
 import re
-import runpy
-from pathlib import Path
 
 import pytest
-from support.chat_server import ChatServer, say
-
-from lodger.models import OpenAIChat
-
-ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
+import reference
+import settings_reference
+from msgspec import Struct
+from support.pages import PAGES, ROOT
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/board.md"])
-async def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    names = {"__name__": __name__}
-    with ChatServer(then=say('{"rain": true}')) as server:
-        monkeypatch.setattr("lodger.agent.resolve_model", lambda name: OpenAIChat(name, base_url=server.url))
-        for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
-            outcome = eval(compile(block, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names)
-            if inspect.isawaitable(outcome):
-                await outcome
-    for test in [value for name, value in names.items() if name.startswith("test_")]:
-        test()
-    assert capsys.readouterr().out.startswith('{"rain": true}\n')
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_files_and_headings(page):
+    page = ROOT / page
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists(), file
@@ -40,6 +20,23 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_reference_is_up_to_date():
-    reference = runpy.run_path(ROOT / "scripts/reference.py")
-    assert reference["PAGE"].read_text() == reference["page"](), "Run scripts/reference.py."
+def test_the_contents_name_every_page():
+    named = {f"docs/{file}" for file in re.findall(r"\]\(([^)#]+)", (ROOT / "docs/README.md").read_text())}
+    assert {page for page in PAGES if page.startswith("docs/")} - named == {"docs/README.md"}
+
+
+@pytest.mark.parametrize("file", reference.PAGES)
+def test_the_references_are_up_to_date(file):
+    assert (reference.DOCS / file).read_text() == reference.PAGES[file](), "Run scripts/reference.py."
+
+
+class Table(Struct):
+    # It stands above.
+    first: str = "#"
+    second: str = "# no comment"
+
+
+def test_a_setting_must_say_what_it_means():
+    assert settings_reference.meaning(Table, "first") == "It stands above"
+    with pytest.raises(ValueError, match=r"Table\.second needs a comment"):
+        settings_reference.meaning(Table, "second")
