@@ -81,6 +81,7 @@ def test_stop_ends_the_turn_for_good(served):
 def test_commands_never_reach_the_model(served):
     served.start()
     assert "/approve" in (listed := served.ask(OWNER, "/help")) and "/compact" in listed and "/export" not in listed
+    assert listed.index("/whoami") < listed.index("/code-review")  # skills come after the commands
     assert "Did you mean 'stop'" in served.ask(OWNER, "/stpo")
     assert "no command /goal" in served.ask(MEMBER, "/goal --check 'touch x'")
     assert not served.model.requests

@@ -70,5 +70,7 @@ def test_a_plan_is_approved_in_the_terminal(lodger):
     plan = calls(("submit_plan", {"plan": "# Touch it\n1. Make `a`."}))
     lodger.will(bash("touch early"), plan, bash("touch a"), say("Done."))
     with Terminal(lodger, "--yes") as terminal:
-        terminal.type("/plan Make a.", ENTER).wait_for("1. Make `a`.").answer("Allow this?", "y").wait_for("Done.")
+        terminal.type("/plan ", ENTER).wait_for("· read-only")
+        terminal.type("Make a.", ENTER).wait_for("1. Make `a`.").answer("Allow this?", "y").wait_for("Done.").idle()
+        assert "· read-only" not in terminal.text
     assert sorted(file.name for file in lodger.project.iterdir()) == [".agents", "a"]

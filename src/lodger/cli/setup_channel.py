@@ -51,7 +51,7 @@ def interview(
 
 def advise_on_pairing(name: str, table: dict[str, Any], lodger: str) -> None:
     kind = kind_of(name, table)
-    approve = f"Approve a pairing code of your own with: {lodger} pairing approve CODE"
+    approve = f"Then write to it. If it answers with a pairing code, run: {lodger} pairing approve CODE"
     if kind.is_spoofable:
         note(f"A sender can be faked there, and an owner has your shell, so be only a member.\n{approve}")
     elif not kind.is_outside:

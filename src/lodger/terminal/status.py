@@ -11,7 +11,7 @@ from lodger.conversation.conversation import Conversation
 from lodger.conversation.wording import duration, rounded
 from lodger.core.deltas import Delta, Progress, Retrying
 from lodger.core.events import Event, Input, ModelFailed
-from lodger.core.state import State
+from lodger.core.state import READ_ONLY, State
 from lodger.core.text import dollars, one_line
 from lodger.terminal.paint import Block, clipped, plain
 
@@ -70,6 +70,7 @@ def status_lines(conversation: Conversation, state: State, branch: str, width: i
     """One line where it fits, else two."""
     model, usage = conversation.agent.model, state.usage
     place = home_relative(conversation.profile.folder) + (f" ({branch})" if branch else "")
+    place += " · read-only" if state.saved.get(READ_ONLY) else ""
     name = f"{model.name} {conversation.thinking or ''}".strip()
     share = state.tokens / model.context_window
     figures = Text(f"{share:.0%} of {rounded(model.context_window)}", "yellow" if share > 0.75 else "dim")

@@ -13,7 +13,9 @@ from lodger.runtime.commands import Invocation, Table
 
 
 def help(situation: Situation, invocation: Invocation) -> Table:
-    rows = [(f"/{name} {each.usage}".strip(), each.description) for name, each in sorted(invocation.commands.items())]
+    skills = situation.profile.skills.at_start.skills
+    skills_last = sorted(invocation.commands.values(), key=lambda each: (each.name in skills, each.name))
+    rows = [(f"/{each.name} {each.usage}".strip(), each.description) for each in skills_last]
     return Table(("Command", "Does"), [*rows])
 
 
