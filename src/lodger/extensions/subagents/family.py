@@ -108,4 +108,5 @@ class Family:
 
 
 def _logged(context: Context) -> list[Errand]:
-    return msgspec.convert(context.state.saved.get(_BACKGROUND, ()), list[Errand])
+    saved = context.state.saved.get(_BACKGROUND)
+    return msgspec.convert(saved, list[Errand]) if saved else []

@@ -2,7 +2,7 @@
 
 import time
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 from msgspec.structs import astuple, replace
@@ -84,7 +84,7 @@ class SQLLog(Log):
                 rows.insert_snapshot(db, session, state)
             return _inbox(db, session)
 
-        return await self._database.write(append)
+        return await self._write_step(session, append)
 
     async def load(self, session: str, at: int | None = None) -> State:
         def load(db: Connection) -> State:
@@ -120,6 +120,9 @@ class SQLLog(Log):
     @abstractmethod
     def _ring(self, session: str) -> None:
         """Ends any `wait` for it."""
+
+    async def _write_step(self, session: str, work: Callable[[Connection], list[Letter]]) -> list[Letter]:
+        return await self._database.write(work)
 
     def _fence(self, db: Connection, session: str) -> None:
         """Raises if this process has lost the session's lock, and otherwise keeps it until the commit."""

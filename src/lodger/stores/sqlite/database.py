@@ -1,14 +1,15 @@
-"""One connection, on one thread, and what its failures mean to a person."""
+"""One connection, used by one thread at a time, and what its failures mean to a person."""
 
 import asyncio
 import os
 import re
 import sqlite3
+import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from sqlite3 import Connection
@@ -22,6 +23,7 @@ from lodger.stores.store import StoreError
 
 T = TypeVar("T")
 _BUSY_SECONDS = 30
+_QUICK_SECONDS = 0.002  # for which a write may hold up the event loop
 _SHARED_MOUNTS = re.compile(r"nfs|cifs|smb|9p|v9fs|virtiofs|vboxsf|drvfs|ceph|lustre|gpfs|afs|prl_fs|fuse\.")
 _DAMAGED = "is damaged ({}). Restore it from a backup, or move it aside to start afresh"
 _UNWRITABLE = "can't be written ({}). Check its permissions and its folder's, or keep it elsewhere"
@@ -39,10 +41,12 @@ _EXPLANATIONS = {
 
 class Database:
     _is_drain_due: bool
+    _in_use: threading.Lock
 
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self._connection: Connection | None = None
+        self._last_session, self._is_quick = "", False
         self._start_worker()
 
     async def read(self, work: Callable[[Connection], T]) -> T:
@@ -50,6 +54,20 @@ class Database:
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         return await self._queue(work, writes=True)
+
+    async def write_step(self, session: str, work: Callable[[Connection], T]) -> T:
+        """A session that has a quick disk to itself writes at once: the way to the thread costs as much as a sync."""
+        self._notice_fork()
+        is_alone, self._last_session = session == self._last_session, session
+        if is_alone and self._is_quick and not self._jobs and self._in_use.acquire(blocking=False):
+            try:
+                with self._explained(), self._timed():
+                    if self._connection and _begin_unless_busy(self._connection):
+                        with self._connection:
+                            return work(self._connection)
+            finally:
+                self._in_use.release()
+        return await self.write(work)
 
     async def erase(self, work: Callable[[Connection], object]) -> None:
         """A write that also clears what it deletes out of the write-ahead log."""
@@ -78,22 +96,38 @@ class Database:
         if not self._is_drain_due:
             self._is_drain_due = True
             self._worker.submit(self._drain)
-        return await self._explained(outcome)
+        with self._explained():
+            return await outcome
 
     def _drain(self) -> None:
-        self._is_drain_due = False  # first, so that a job which comes too late for this batch asks for another
-        taken = [self._jobs.popleft() for _ in range(len(self._jobs))]
-        if jobs := [job for job in taken if not job.outcome.cancelled()]:
-            run_batch(self._open, jobs)
+        with self._in_use:
+            self._is_drain_due = False  # first, so that a job which comes too late for this batch asks for another
+            taken = [self._jobs.popleft() for _ in range(len(self._jobs))]
+            if jobs := [job for job in taken if not job.outcome.cancelled()]:
+                with self._timed() if any(job.writes for job in jobs) else nullcontext():
+                    run_batch(self._open, jobs)
 
     async def _submit(self, work: Callable[[], T]) -> T:
         """For what can't be done in a transaction."""
-        self._notice_fork()
-        return await self._explained(asyncio.wrap_future(self._worker.submit(work)))
 
-    async def _explained(self, outcome: asyncio.Future[T]) -> T:
+        def alone() -> T:
+            with self._in_use:
+                return work()
+
+        self._notice_fork()
+        with self._explained():
+            return await asyncio.wrap_future(self._worker.submit(alone))
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self._is_quick = time.monotonic() - began < _QUICK_SECONDS
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            return await outcome
+            yield
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             raise self._error(_EXPLANATIONS.get(code, "failed ({})").format(error)) from error
@@ -112,6 +146,7 @@ class Database:
     def _start_worker(self) -> None:
         self._jobs: deque[Job] = deque()
         self._is_drain_due = False
+        self._in_use = threading.Lock()
         self._worker: ThreadPoolExecutor = ThreadPoolExecutor(1, "lodger-store")
         self._process: int = os.getpid()
 
@@ -133,7 +168,8 @@ class Database:
         version = _transact(connection, "BEGIN", self._version)  # first, so that a refused file is not touched
         if self._file:
             _set_journal_mode(connection, "DELETE" if _is_on_shared_mount(self._file) else "WAL")
-        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+        # A short log is soon written over from its start, which syncs faster than one that grows.
+        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", "wal_autocheckpoint = 200"):
             connection.execute(f"PRAGMA {pragma}")
         if version < len(MIGRATIONS):
             _transact(connection, "BEGIN IMMEDIATE", self._migrate)
@@ -160,6 +196,19 @@ def _transact(connection: Connection, begin: str, work: Callable[[Connection], T
     connection.execute(begin)
     with connection:
         return work(connection)
+
+
+def _begin_unless_busy(connection: Connection) -> bool:
+    """It does not wait for another process."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1_000}")
+    return connection.in_transaction
 
 
 def _create_private(file: Path) -> None:

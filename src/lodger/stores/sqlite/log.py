@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 
+from lodger.core.events import Letter
 from lodger.stores.sql.database import Connection
 from lodger.stores.sql.log import SQLLog
 from lodger.stores.sqlite.database import Database
@@ -18,7 +19,7 @@ _POLLS_A_SECOND = 100  # of all who wait, so that a crowd of sessions looks less
 class SQLiteLog(SQLLog):
     def __init__(self, database: Database, locks: FileLocks | MemoryLocks) -> None:
         super().__init__(database)
-        self._unwritable = database.unwritable
+        self._file = database
         self._locks = locks
         self._bells: dict[Future[None], str] = {}
 
@@ -26,7 +27,7 @@ class SQLiteLog(SQLLog):
         try:
             unlock = self._locks.take(session)
         except OSError as error:
-            raise self._unwritable(error) from error
+            raise self._file.unwritable(error) from error
         return _Lock(unlock, lambda: self._ring(session)) if unlock else None
 
     async def wait(self, session: str) -> None:
@@ -37,6 +38,9 @@ class SQLiteLog(SQLLog):
             await asyncio.wait([asyncio.wrap_future(bell)], timeout=seconds)
         finally:
             del self._bells[bell]
+
+    async def _write_step(self, session: str, work: Callable[[Connection], list[Letter]]) -> list[Letter]:
+        return await self._file.write_step(session, work)
 
     def _ring(self, session: str) -> None:
         for bell, awaited in self._bells.copy().items():
