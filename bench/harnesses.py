@@ -22,9 +22,9 @@ class Harness:
 Installer = Callable[[Path, str], Harness]
 
 
-def lodger(scratch: Path, url: str) -> Harness:
+def lodger(scratch: Path, url: str, window: int = _WINDOW) -> Harness:
     (scratch / "home/config.toml").write_text(
-        f'model = "bench/instant"\n[providers.bench]\nbase_url = "{url}"\nmodels.instant.context_window = {_WINDOW}\n'
+        f'model = "bench/instant"\n[providers.bench]\nbase_url = "{url}"\nmodels.instant.context_window = {window}\n'
     )
     return _harness([str(Path(sys.executable).with_name("lodger"))], scratch, LODGER_HOME=str(scratch / "home"))
 

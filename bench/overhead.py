@@ -3,7 +3,7 @@
 import sys
 import tempfile
 import time
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from statistics import median
 from subprocess import DEVNULL, PIPE, Popen
@@ -12,16 +12,19 @@ from harnesses import Harness, install, lodger, peak_mb, pi
 from standin import Json, StandIn, tool_call
 
 STEPS, STARTS, ROUNDS = 500, 5, 3
-TARGETS = {"start, ms": 0.5, "resume, ms": 0.5, f"{STEPS} steps, ms": 0.4}  # as shares of Pi's
+TARGETS = {"start, ms": 0.4, "resume, ms": 0.4, f"{STEPS} steps, ms": 0.25}  # as shares of Pi's
 MAX_MB = 50
 
 
 def turn(harness: Harness, model: StandIn, *flags: str, reads: int = 0) -> tuple[float, float, float]:
     """Milliseconds to the first request, milliseconds between replies and requests, and peak megabytes."""
     peaks = []
+    numbers = count()
 
     def script(messages: list[Json]) -> list[Json]:
-        done = len(model.exchanges) - 1
+        if not model.exchanges[-1].offers_tools:
+            return [{"content": "A short summary."}]
+        done = next(numbers)
         if done and f"page {done - 1} " not in str(messages[-1]["content"]):
             return [{"content": "A read failed."}]
         if done < reads:
@@ -39,11 +42,15 @@ def turn(harness: Harness, model: StandIn, *flags: str, reads: int = 0) -> tuple
     return (model.exchanges[0].arrived - began) * 1000, between * 1000, peaks[0]
 
 
+def write_pages(harness: Harness, pages: int) -> None:
+    for n in range(pages):
+        (harness.project / f"page{n}.txt").write_text(f"page {n} has a line of about fifty characters, so.\n" * 20)
+
+
 def measure(harness: Harness, model: StandIn) -> dict[str, float]:
     turn(harness, model)  # the first run makes the home's files
     start = median(turn(harness, model)[0] for _ in range(STARTS))
-    for n in range(STEPS):
-        (harness.project / f"page{n}.txt").write_text(f"page {n} has a line of about fifty characters, so.\n" * 20)
+    write_pages(harness, STEPS)
     _, steps, memory = turn(harness, model, reads=STEPS)
     resume = median(turn(harness, model, "--continue")[0] for _ in range(STARTS))
     return {"start, ms": start, "resume, ms": resume, f"{STEPS} steps, ms": steps, "peak, MB": memory}

@@ -16,6 +16,7 @@ Json = dict[str, Any]
 class Exchange:
     arrived: float
     answered: float = 0.0
+    offers_tools: bool = False
 
 
 class StandIn(ThreadingHTTPServer):
@@ -58,6 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         exchange = Exchange(time.perf_counter())
         self.server.exchanges.append(exchange)
         body = json.loads(request)
+        exchange.offers_tools = bool(body.get("tools"))
         deltas = self.server.script(body["messages"])
         finish = "tool_calls" if "tool_calls" in deltas[-1] else "stop"
         pieces = self._stream(deltas, finish) if body.get("stream") else [_document(deltas[0], finish)]
