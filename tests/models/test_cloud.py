@@ -20,6 +20,7 @@ from support.clouds import no_clouds  # noqa: F401
 from support.fake_server import Answer, FakeServer, Response
 from support.gemini_server import GeminiServer
 from support.model_conformance import ODD, PROMPT, ignore
+from support.savings import SAVINGS, put
 
 from lodger import Input, UsageError
 from lodger.models import AwsCredentials, Bedrock, Gemini, GoogleCredentials, ModelError, Prompt
@@ -171,6 +172,14 @@ async def test_google_tells_a_refusal_from_a_broken_connection(tmp_path):
         with pytest.raises(ModelError, match="Check the network") as broken:
             await ask_vertex(credentials, server)
     assert (refused.value.kind, broken.value.kind) == ("fatal", "retry")
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+async def test_a_google_key_as_people_save_it(tmp_path, saving):
+    with TokenServer() as tokens, GeminiServer(Answer("Yes.")) as server:
+        credentials = GoogleCredentials(tokens.variables(tmp_path))
+        put(tmp_path / "key.json", (tmp_path / "key.json").read_text(), saving)
+        assert (await ask_vertex(credentials, server)).text == "Yes."
 
 
 @pytest.mark.parametrize("content", [None, "not JSON", "[]", '{"type": "service_account"}'])

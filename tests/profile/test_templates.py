@@ -30,6 +30,12 @@ async def test_arguments(home, converse, text, typed, sent):
         assert await conversation.execute(f"/do {typed}") == Send(sent)
 
 
+async def test_many_quotes_and_defaults_that_are_never_closed(home, converse):
+    put(home / "prompts/do.md", "$2" + (unclosed := "${1:-" * 100_000))
+    async with converse() as conversation:
+        assert await conversation.execute("/do " + '"a ' * 100_000) == Send(f'"a{unclosed}')
+
+
 @pytest.mark.parametrize("saving", SAVINGS)
 async def test_a_template_as_people_save_it(home, converse, saving):
     text = "--- \ndescription: Review: find bugs\nargument-hint: [a] [b]\n---\n\nPrüfe $1.\nGründlich.\n"

@@ -15,8 +15,8 @@ _FIELD = (  # it goes on until the next key or comment
     r"""(?P<value>.*(?:\n(?!["']?[\w.-]+["']?[ \t]*:|#).*)*)"""
 )
 _QUOTED = r"""(?s)(?:"(?P<double>(?:\\.|[^"\\])*)"|'(?P<single>(?:''|[^'])*)')(?:\s+#.*)?"""
-_ESCAPE = r"\\(?:u(?P<short>[0-9a-fA-F]{4})|U(?P<long>00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|(?P<plain>.))"
-_ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
+_ESCAPE = r"\\(?:(?P<code>x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|(?P<plain>.))"
+_ESCAPES = {"n": "\n", "t": "\t", " ": " ", '"': '"', "\\": "\\"}
 
 
 def split_front_matter(text: str) -> tuple[dict[str, str], str]:
@@ -53,8 +53,8 @@ def written_field(text: str, key: str) -> str:
 
 def _without_comment(key: str, written: str) -> str:
     """In prose a `#` is meant as text, as in `fix #12`. After a name or a boolean it is not."""
-    value = r"[^\s\"'#][^\n#]*?" if key == "name" else "(?i:true|false|yes|no)"
-    commented = re.fullmatch(rf"\s*({value})[ \t]+#.*\s*", written)
+    value = r"[^\s\"'#][^\n#]*" if key == "name" else r"(?i:true|false|yes|no)[ \t]*"
+    commented = re.fullmatch(rf"\s*({value})[ \t]#.*+\s*", written)
     return commented[1] if commented else written
 
 
@@ -65,7 +65,10 @@ def _value(written: str) -> str:
         return rest if style[1] == "|" else _folded(rest)
     if not first and re.match(r"""- |["']?[\w.-]+["']?:(\s|$)""", rest):
         return rest
-    return _unquoted(_folded(f"{first}\n{rest}"))
+    lines = f"{first}\n{rest}".lstrip()
+    if lines.startswith('"'):  # YAML's writers break a long value with a backslash
+        lines = re.sub(r"(\\.)|\\\n[ \t]*", r"\1", lines)
+    return _unquoted(_folded(lines))
 
 
 def _folded(lines: str) -> str:
@@ -82,6 +85,6 @@ def _unquoted(value: str) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    if digits := escape["short"] or escape["long"]:
-        return chr(int(digits, 16))
+    if escape["code"]:
+        return chr(int(escape["code"][1:], 16))
     return _ESCAPES.get(escape["plain"], escape[0])

@@ -10,9 +10,11 @@ from lodger.runtime.extension import Extension
 
 _PLACE = (  # $10 and $1.50 are prices
     r"(?P<escape>\\?)\$(?:(?P<plain>ARGUMENTS\b|@|[1-9](?![.,]?\d))"
-    r"|\{(?P<named>ARGUMENTS|@|[1-9]):-(?P<default>[^}]*)\}|\{@:(?P<first>[1-9]\d?)(?::(?P<count>\d\d?))?\})"
+    r"|\{(?P<named>ARGUMENTS|@|[1-9]):-(?P<default>(?:(?!\$\{)[^}])*)\}|\{@:(?P<first>[1-9]\d?)(?::(?P<count>\d\d?))?\})"
 )
-_ARGUMENT = r"""(?s)(?:"(.*?)"|'(.*?)'|“(.*?)”)(?!\S)|(\S+)"""  # a quote counts only at the edge of a word
+_ARGUMENT = (  # a quote counts only at the edge of a word, and if it is closed before the next one opens
+    r"""(?s)(?:"((?:(?!\s"\S).)*?)"|'((?:(?!\s'\S).)*?)'|“([^“]*?)”)(?!\S)|(\S+)"""
+)
 
 
 class Template(Extension):

@@ -4,6 +4,7 @@ The libraries are slow to import, read files and block on the network, so all th
 """
 
 import asyncio
+import json
 import os
 import threading
 import warnings
@@ -15,12 +16,13 @@ from typing import Any
 
 from lodger.core.errors import UsageError
 from lodger.core.events import FailureKind
-from lodger.core.text import one_line
+from lodger.core.text import decode, one_line
 from lodger.models.keys import Credentials
 from lodger.models.model import ModelError
 
 _SECONDS = 60  # to find and renew them
 _LONGEST_RATE_LIMIT = 600  # a longer rest means that the credentials themselves were refused
+_MAX_KEY_BYTES = 1_000_000
 _GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 _AWS_SECRETS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
 _AWS_SETTINGS = {
@@ -95,7 +97,7 @@ class GoogleCredentials(_CloudCredentials):
             return library.default(**wanted)[0]
         # It warns of files from strangers. This one is the user's own, which `default` would load in the same way.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return library.load_credentials_from_file(Path(file).expanduser(), **wanted)[0]
+            return library.load_credentials_from_dict(_key_in(Path(file).expanduser()), **wanted)[0]
 
     def _headers(self, found: Any, url: str, body: bytes) -> dict[str, str]:
         if not found.valid:
@@ -111,6 +113,17 @@ class GoogleCredentials(_CloudCredentials):
         from google.auth.exceptions import TransportError
 
         return isinstance(error, TransportError) or getattr(error, "retryable", False)
+
+
+def _key_in(file: Path) -> Any:
+    """Google's library would refuse a file that Notepad or PowerShell saved."""
+    try:
+        with file.open("rb") as stream:
+            return json.loads(decode(stream.read(_MAX_KEY_BYTES)))
+    except OSError as error:
+        raise UsageError(f"{file} can't be read: {error.strerror}") from error
+    except ValueError as error:
+        raise UsageError(f"{file} is not JSON of at most {_MAX_KEY_BYTES:,} bytes: {error}") from error
 
 
 class AwsCredentials(_CloudCredentials):

@@ -16,7 +16,7 @@ from tomlkit.items import Item
 
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import encoding_of, mend
-from lodger.profile.dotenv import read_dotenv
+from lodger.profile.dotenv import assigned, read_dotenv
 from lodger.profile.files import read_text
 from lodger.profile.setting_keys import Key, dotted, leaves
 from lodger.profile.settings import read_settings
@@ -40,7 +40,7 @@ def set_secret(file: Path, name: str, value: str) -> None:
     """In a .env file, which from then on only its owner can read."""
     with _locked(file):
         expected = read_dotenv(file) | {name: value}
-        with _draft(file, _saved_like(file, _assigned(read_text(file), name, value))) as draft:
+        with _draft(file, _saved_like(file, assigned(read_text(file), name, value))) as draft:
             draft.chmod(_PRIVATE)
             if read_dotenv(draft) != expected:
                 raise UsageError(f"{name} can't be set without changing other lines of {file}. Set it there by hand.")
@@ -66,9 +66,10 @@ def replace_if_unchanged(file: Path, before: bytes, after: bytes) -> None:
 
 def read_table(file: Path) -> dict[str, Any]:
     """The file as it is, whether or not it holds valid settings."""
+    text = read_text(file)
     try:
-        return tomllib.loads(read_text(file))
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not valid TOML: {error}. Mend it with config edit.") from error
 
 
@@ -120,17 +121,6 @@ def _put(table: Any, key: Key, value: Any, new_table: Callable[[bool], Any]) -> 
 
 def _headed_table(holds_a_table: bool) -> Any:
     return tomlkit.table(is_super_table=holds_a_table)  # one that holds only tables needs no heading
-
-
-def _assigned(text: str, name: str, value: str) -> str:
-    """Only the value is replaced, so that an `export` before it and a comment after it stay."""
-    written = value if re.fullmatch(r"[\w.:/+=-]+", value) else '"{}"'.format(re.sub(r'["\\$]', r"\\\g<0>", value))
-    old_value = r"""[ \t]*(?:"(?:\\.|[^"\\])*"|'[^']*'|[^\s#].*?(?=[ \t]+#|$))"""
-    assignment = re.compile(rf"^([ \t]*(?:export[ \t]+)?{re.escape(name)}[ \t]*=)(?:{old_value})?", re.MULTILINE)
-    if assignment.search(text):
-        return assignment.sub(lambda found: found[1] + written, text)
-    line_end = "\n" if text and not text.endswith("\n") else ""
-    return f"{text}{line_end}{name}={written}\n"
 
 
 def _saved_like(file: Path, text: str) -> bytes:

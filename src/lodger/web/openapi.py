@@ -56,7 +56,9 @@ def _operation(route: Route, schema_of: dict[Any, Any]) -> dict[str, Any]:
 def _content(kind: Any, schema_of: dict[Any, Any]) -> dict[str, Any]:
     if kind is NoneType:
         return {}
-    if kind is bytes or (isinstance(kind, type) and issubclass(kind, Response)):
+    if kind is bytes:
+        return {"content": {"*/*": {"schema": {}}}}
+    if isinstance(kind, type) and issubclass(kind, Response):
         return {"content": {getattr(kind, "media_type", "*/*"): {"schema": _TEXT}}}
     return {"content": {"application/json": {"schema": schema_of[kind]}}}
 

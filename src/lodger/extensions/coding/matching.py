@@ -8,7 +8,7 @@ None forgives a different word, or a different number of lines.
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from lodger.extensions.coding.indentation import Reindent, indent_of, reindenter
@@ -125,7 +125,7 @@ def _rewrite(text: str, found: list[_Found], old: str, new: str) -> tuple[str, i
                 replacement = replacement.removesuffix("\n").removesuffix("\r")
             pieces += [text[position : match.start()], replacement]
             position = match.end()
-    return "".join(pieces) + text[position:], len(pieces) // 2
+    return _joined([*pieces, text[position:]]), len(pieces) // 2
 
 
 class _NewLine(NamedTuple):
@@ -146,7 +146,13 @@ def _replacement(matched: str, plan: list[_NewLine], reindent: Reindent, line_en
     lines = [reindent(line.text) if line.is_changed else present[line.over] for line in plan]
     ends = _LINE_END.findall(matched) or [line_end]
     ended = (text + ends[min(line.over, len(ends) - 1)] for text, line in zip(lines[:-1], plan, strict=False))
-    return "".join(ended) + lines[-1]
+    return _joined([*ended, lines[-1]])
+
+
+def _joined(pieces: list[str]) -> str:
+    """Where line ends are mixed, a CR and an LF that meet must not become one line end."""
+    pairs = pairwise(["", *filter(None, pieces)])
+    return "".join(f"\n{piece}" if last.endswith("\r") and piece[0] == "\n" else piece for last, piece in pairs)
 
 
 def _line_end_near(match: re.Match[str]) -> str:

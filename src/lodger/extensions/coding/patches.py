@@ -23,7 +23,8 @@ FORMAT = """\
 *** Delete File: PATH
 *** End Patch"""
 _MAX_FILES = 100
-_HEADING = pattern(r"\*\*\* (Add|Update|Delete) File: *(\S.*?)\s*")
+_BODY = pattern(r"(?ms)(?>.*?^[^\S\n]*\*\*\* Begin Patch *\n)(.*)^\*\*\* End Patch")
+_HEADING = pattern(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
 
 
 class Hunk(Struct):
@@ -52,13 +53,13 @@ class Change(Struct):
 
 
 def parse_patch(patch: str) -> list[Change]:
-    body = re.search(r"(?ms)^\s*\*\*\* Begin Patch *\n(.*)^\*\*\* End Patch", mend(patch).replace("\r\n", "\n"))
+    body = _BODY.match(mend(patch).replace("\r\n", "\n"))
     if not body:
         raise ToolError(f"A patch has this form:\n{FORMAT}")
     changes: list[Change] = []
-    spacing = r"(?m)^\n+(?=\*\*\* |@@|\Z)|^(\\ No newline.*|\*\*\* End Patch.*)\n"
+    spacing = r"(?m)^(?<!\n\n)\n+(?=\*\*\* |@@|\Z)|^(\\ No newline.*|\*\*\* End Patch.*)\n"
     for line in re.sub(spacing, "", body[1]).removesuffix("\n").split("\n"):
-        if heading := _HEADING.fullmatch(line):
+        if heading := _HEADING.fullmatch(line.rstrip()):
             changes.append(Change(heading[1], heading[2]))  # type: ignore[arg-type]
         elif not changes or not _extend(changes[-1], line):
             raise ToolError(f"Nothing was changed: the line {line!r:.200} does not fit this form:\n{FORMAT}")

@@ -15,7 +15,7 @@ from lodger.runtime.inputs import text_of
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+|input:[\w-]+)(?::-([^}]*))?\}")
 _SPELLINGS = {"serverUrl": "url", "httpUrl": "url", "environment": "env"}
-_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
+_NOT_JSON = re.compile(r'("(?:\\.|[^"\\])*"?|/\*(?!.*?\*/).*)|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 class _Entry(Struct):
@@ -53,7 +53,7 @@ def lenient_json(text: str, file: Path) -> Any:
         return json.loads(_plain(_plain(text)).strip(" \t") or "{}")
     except json.JSONDecodeError as error:
         raise UsageError(f"{file}, line {error.lineno}: {error.msg}.") from error
-    except RecursionError:
+    except (RecursionError, ValueError):  # nested too deeply, or a number of thousands of digits
         return None
 
 

@@ -77,7 +77,7 @@ def _exported(file: Path) -> tuple[str, list[Event]]:
         return str(header.session.get("id")), msgspec.json.Decoder(Event).decode_lines(rest)
     except OSError as error:
         raise UsageError(f"{file} can't be read: {error.strerror}.") from error
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{file} is not from `lodger sessions export --format jsonl`: {error}.") from error
 
 

@@ -8,6 +8,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from lodger.service.channels.shared.shallow import shallow_tokens
+
 _LIKE_AN_ADDRESS = re.compile(r"://|\w\.[^\W\d_]{2}|\d\.\d+[/:]")
 
 
@@ -23,13 +25,18 @@ class _Markdown(MarkdownIt):
 
 
 def with_links(markdown: str) -> str:
-    html: str = _Markdown().render(markdown)
-    return html.strip()
+    return _rendered(_Markdown(), markdown)
 
 
 def without_links(markdown: str) -> str:
     """Addresses are shown as code. A Matrix client would fetch a preview of any link, also of a bare one."""
-    html: str = _WITHOUT_LINKS.render(markdown)
+    return _rendered(_WITHOUT_LINKS, markdown)
+
+
+def _rendered(parser: MarkdownIt, markdown: str) -> str:
+    if (tokens := shallow_tokens(parser, markdown)) is None:
+        return f"<pre><code>{escape(markdown)}</code></pre>"
+    html: str = parser.renderer.render(tokens, parser.options, {})
     return html.strip()
 
 

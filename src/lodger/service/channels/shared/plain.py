@@ -5,18 +5,17 @@ from collections.abc import Mapping
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from lodger.service.channels.shared.shallow import shallow_tokens
+
 LIGHT_MARKS = {"strong": "*", "em": "_", "s": "~", "code_inline": "`", "fence": "```", "code_block": "```"}
 _PARSER = MarkdownIt("js-default", {"html": False})
-_MAX_DEPTH = 40  # far deeper, the parser drops text and the tree overflows the stack
 _SEPARATORS = {"root": "\n\n", "list_item": "\n", "table": "\n", "thead": "\n", "tbody": "\n", "tr": " | "}
 
 
 def plain(markdown: str, marks: Mapping[str, str] = {}) -> str:
     """Lists keep their marks, and links their addresses. `marks` go around other kinds of node, such as "strong"."""
-    blocks = _PARSER.parse(markdown)
-    if any(token.level > _MAX_DEPTH for block in blocks for token in (block, *(block.children or ()))):
-        return markdown
-    return _written(SyntaxTreeNode(blocks), marks)
+    tokens = shallow_tokens(_PARSER, markdown)
+    return markdown if tokens is None else _written(SyntaxTreeNode(tokens), marks)
 
 
 def _written(node: SyntaxTreeNode, marks: Mapping[str, str]) -> str:

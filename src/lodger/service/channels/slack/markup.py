@@ -6,16 +6,18 @@ from html import escape
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+from lodger.service.channels.shared.shallow import shallow_tokens
+
+_PARSER = MarkdownIt("js-default", {"html": False})
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _GAP = "\N{ZERO WIDTH SPACE}"  # mrkdwn has no backslash: a mark between two of these is taken for text
-_WOULD_OPEN = re.compile(r"(?<![^\W_])([*_~])(?=\S.*\1)|`(?=.*`)")
+_WOULD_OPEN = re.compile(r"(?<![^\W_])([*_~])(?=\S.*?\1)|`(?=.*?`)")
 _ADDRESS = re.compile(r"(https?://[^\s<>|]*[^\s<>|.,;:!?)'\"])")
 _CONTROL = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
 
 def to_mrkdwn(markdown: str) -> str:
-    return _blocks(SyntaxTreeNode(_PARSER.parse(markdown))) or _text(markdown)
+    return _blocks(SyntaxTreeNode(shallow_tokens(_PARSER, markdown) or [])) or _text(markdown)
 
 
 def escaped(text: str) -> str:

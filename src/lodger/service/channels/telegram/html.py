@@ -7,6 +7,8 @@ from html import escape
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from lodger.service.channels.shared.shallow import shallow_tokens
+
 # A reference's definition stays as text, since it may land in another message than its use.
 _PARSER = MarkdownIt("js-default", {"html": False}).disable("reference")
 _STYLES = {"strong": "b", "em": "i", "s": "s"}
@@ -17,10 +19,8 @@ _LANGUAGE = re.compile(r"[\w+#.-]{1,30}", re.ASCII)
 
 def to_html(markdown: str) -> str:
     lines = re.split(r"\r\n?|\n", markdown)
-    try:
-        return _Blocks(lines).join(Node(_PARSER.parse(markdown)).children)
-    except RecursionError:  # the parser does not limit emphasis within emphasis
-        return _text(markdown)
+    tokens = shallow_tokens(_PARSER, markdown)
+    return _text(markdown) if tokens is None else _Blocks(lines).join(Node(tokens).children)
 
 
 def without_pings(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Fuzzing the parsers that we wrote: `python -m fuzz SECONDS [TARGET ...]`."""
