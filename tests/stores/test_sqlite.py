@@ -4,14 +4,14 @@ import sqlite3
 import stat
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from lodger import Agent
 from lodger.extensions import Compaction
 from lodger.stores import SQLiteStore, StoreError
-from lodger.testing import ScriptedModel, StoreConformance
+from lodger.testing import ScriptedModel, StoreConformance, call
 
 
 class TestInMemory(StoreConformance):
@@ -136,3 +136,24 @@ def test_a_forked_child_can_use_its_parents_agent(file):
         "os.wait() if os.fork() else print(agent.run_sync('Hi.').output)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, file], timeout=60) == b"ok\n"
+
+
+async def test_snapshots_do_not_pile_up(file):
+    await talk(file, *["words " * 300] * 24)
+    assert sql(file, 'SELECT count(*) FROM events WHERE CAST(body AS TEXT) LIKE \'{"type":"compacted"%\'')[0][0] > 2
+    assert sql(file, "SELECT count(*) FROM snapshots") == [(2,)]
+
+
+async def test_a_step_that_waits_for_another_process_does_not_hold_up_the_event_loop(file, monkeypatch):
+    monkeypatch.setattr("lodger.stores.sqlite.database._QUICK_SECONDS", 1_000)  # whatever the disk
+    holding = "import sqlite3, sys; d = sqlite3.connect(sys.argv[1]); d.execute('BEGIN IMMEDIATE'); print(); input()"
+    with ExitStack() as stack:
+
+        async def hold() -> str:
+            other = stack.enter_context(subprocess.Popen([sys.executable, "-uc", holding, file], stdin=-1, stdout=-1))
+            other.stdout.readline()
+            asyncio.get_running_loop().call_later(0.1, other.communicate, b"\n")  # only a loop that runs lets go
+            return "Held."
+
+        async with Agent(ScriptedModel(call("hold"), "Done."), tools=[hold], store=file) as agent:
+            assert (await agent.run("Go.")).output == "Done."

@@ -30,7 +30,7 @@ class _Message(Logged, frozen=True, dict=True):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+        return "\n\n".join([part.text for part in self.parts if isinstance(part, Text)])
 
     @cached_property
     def kept(self) -> dict[object, Any]:

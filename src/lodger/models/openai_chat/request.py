@@ -76,10 +76,11 @@ def _part(part: Content) -> Json:
 
 
 def _assistant(reply: Reply, is_own: bool, quirks: Quirks) -> Json:
-    text = reply.text if reply.text.strip() else None if reply.calls else "(empty)"
+    words, calls = reply.text, reply.calls
+    text = words if words.strip() else None if calls else "(empty)"
     message: Json = {"role": "assistant", "content": text}
-    if reply.calls:
-        message["tool_calls"] = [_call(call, is_own, quirks) for call in reply.calls]
+    if calls:
+        message["tool_calls"] = [_call(call, is_own, quirks) for call in calls]
         message |= {"reasoning_content": ""} if quirks.reasoning_with_calls else {}
     for part in reply.parts:
         if is_own and isinstance(part, Reasoning) and isinstance(part.native, dict):

@@ -6,6 +6,7 @@ the one before exactly, which is what a provider's cache needs.
 
 import re
 from base64 import b64encode
+from functools import lru_cache
 from typing import Any
 
 from lodger.core.codec import to_json
@@ -25,6 +26,7 @@ def body_of(first: Json, history_field: str, history: list[bytes], last: Json) -
     return b",".join(pieces)  # the one copy of a history that may be megabytes long
 
 
+@lru_cache(256)
 def wire_name(name: str) -> str:
     """A tool's name that the model made up stays in the history, where a strict host would refuse it for ever."""
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "_"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import astuple, replace
 
 from lodger.core.codec import to_json
-from lodger.core.events import Compacted, Event, Letter
+from lodger.core.events import Compacted, Event, Letter, ResultsClipped
 from lodger.core.state import State, Status
 from lodger.stores.sql import ledger, rows
 from lodger.stores.sql.database import NO_LIMIT, Connection, Database
@@ -80,7 +80,7 @@ class SQLLog(Log):
                 raise ConflictError(f"A message to session {session} was taken back.")
             rows.insert_events(db, session, events)
             ledger.enter(db, session, events)
-            if any(isinstance(event, Compacted) for event in events):
+            if any(isinstance(event, Compacted | ResultsClipped) for event in events):
                 rows.insert_snapshot(db, session, state)
             return _inbox(db, session)
 

@@ -44,6 +44,9 @@ def insert_events(db: Connection, session: str, events: Iterable[Event]) -> None
 
 
 def insert_snapshot(db: Connection, session: str, state: State) -> None:
+    """The one before stays too, for a session that is taken back a little."""
+    older = "seq < (SELECT max(seq) FROM snapshots WHERE session = :session)"
+    db.execute(f"DELETE FROM snapshots WHERE session = :session AND {older}", {"session": session})
     db.execute("INSERT INTO snapshots VALUES (?, ?, ?, ?)", (session, state.head, _SNAPSHOT_VERSION, to_json(state)))
 
 
