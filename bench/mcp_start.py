@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from harnesses import Harness, install, lodger
-from overhead import turn
+from launches import turn
 from standin import StandIn
 
 SERVERS, TOOLS, STARTS = 10, 40, 31

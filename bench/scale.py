@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import mean, median
 
 from harnesses import Harness, install, lodger
+from launches import turn, write_pages
 from msgspec.structs import replace
-from overhead import turn, write_pages
 from standin import StandIn
 
 from lodger.stores import SQLiteStore

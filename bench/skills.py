@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from harnesses import install, lodger
-from overhead import turn
+from launches import turn
 from standin import StandIn
 
 SKILLS, STARTS = 1_000, 21

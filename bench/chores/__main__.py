@@ -15,7 +15,8 @@ from chore import Chore, chores_in
 from lodger.core.events import Event, Reply, ToolResult
 from lodger.core.text import one_line
 from lodger.models import Model
-from lodger.profile.assemble import Profile
+from lodger.profile.assemble import assemble
+from lodger.profile.profile import Profile
 
 MAX_STEPS = 10
 # The prompt names the folder, so a random name would make each run a different one.
@@ -38,7 +39,7 @@ async def attempt(chore: Chore, model: Model) -> bool:
     project, began = SCRATCH / "project", time.monotonic()
     chore.lay_out(project)
     profile = Profile(folder=project)
-    session = profile.agent(model, environment="sandbox", max_steps=MAX_STEPS, is_unattended=True).session()
+    session = assemble(profile, model, environment="sandbox", max_steps=MAX_STEPS, is_unattended=True).session()
     try:
         result = await session.run(chore.request)
         events = await session.events()
