@@ -18,7 +18,7 @@ from support.savings import put
 
 from lodger.core.codec import to_json
 from lodger.core.events import Input, Reply
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 PROGRAM = "hermes"
 pytestmark = pytest.mark.timeout(400)

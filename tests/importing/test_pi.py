@@ -19,7 +19,7 @@ from lodger import load_agent
 from lodger.conversation.conversation import Conversation, Options
 from lodger.importing.moving import move_in
 from lodger.importing.programs import PROGRAMS
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 PROGRAM = "pi"
 pytestmark = pytest.mark.timeout(400)

@@ -14,7 +14,7 @@ from support.telegram_platform import PERSON, telegram_platform
 from support.telegram_server import BOT
 
 from lodger.core.events import Input
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.service.channels.channel import Outgoing, Place
 from lodger.service.service import Service
 from lodger.testing.channels import chatting, eventually

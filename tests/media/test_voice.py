@@ -16,7 +16,7 @@ from lodger.extensions import Budget, Coding, Permissions, Voice
 from lodger.extensions.voice.sound import BYTES_A_SECOND, pieces
 from lodger.extensions.voice.whisper import passages
 from lodger.models import Price
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.profile.reach.media import problems
 from lodger.testing import ScriptedModel, call
 from lodger.testing.channels import eventually

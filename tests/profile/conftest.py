@@ -1,7 +1,7 @@
 import pytest
 
 from lodger.conversation.conversation import Conversation, Options
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ from support.chat_server import calls, say
 from support.savings import put
 
 from lodger import Configure, Send, UsageError, load_agent
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 @pytest.fixture

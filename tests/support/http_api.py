@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import httpx2
 
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.service.people import People, Person, token_identity
 from lodger.service.service import Service
 from lodger.web.server import serving

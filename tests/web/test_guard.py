@@ -12,8 +12,8 @@ from support.chat_server import say
 from support.http_api import TOKEN, Client, api_of, frames, refusal, until
 
 from lodger.core.errors import UsageError
-from lodger.profile.assemble import Profile
 from lodger.profile.dotenv import read_dotenv
+from lodger.profile.profile import Profile
 from lodger.service.service import Service
 from lodger.web.guard import MAX_FAILED_LOGINS, MAX_LARGE_BODIES, MAX_STREAMS
 from lodger.web.server import serving

@@ -12,7 +12,7 @@ from lodger.conversation.wording import in_full, lasting
 from lodger.core.errors import UsageError
 from lodger.core.events import Asked
 from lodger.core.text import harmless, mend
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.runtime.grants import Grants
 from lodger.runtime.session import Session
 from lodger.runtime.waking import is_served

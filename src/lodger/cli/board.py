@@ -15,8 +15,8 @@ from lodger.core.text import decode, harmless, one_line
 from lodger.extensions.board.task import COLUMNS, MAX_TEXT
 from lodger.extensions.board.wording import in_full, in_order, remark
 from lodger.extensions.board.workspaces import repository_at
-from lodger.profile.assemble import Profile
 from lodger.profile.home import SERVICE_LOCK, find_home
+from lodger.profile.profile import Profile
 
 
 def parse(arguments: list[str]) -> Namespace:

@@ -12,7 +12,7 @@ from lodger.conversation.wording import when
 from lodger.core.errors import UsageError
 from lodger.core.text import harmless, one_line
 from lodger.extensions.learning.shelf import Shelf
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 def shared(command: Command) -> Command:

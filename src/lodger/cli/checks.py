@@ -14,10 +14,11 @@ from lodger.extensions.coding.access import UNCONFINED
 from lodger.models.local import weights
 from lodger.models.local.server import server_command
 from lodger.models.providers import key_variables
-from lodger.profile.assemble import Profile, download_notice
+from lodger.profile.assemble import assemble
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.environments import choose_environment
 from lodger.profile.home import find_home
+from lodger.profile.profile import Profile, download_notice
 from lodger.profile.reach import accounts_of, browser, mcp, media, remote, web
 from lodger.profile.settings import read_settings
 from lodger.profile.trial import tried_environment
@@ -189,7 +190,7 @@ def _trust(profile: Profile) -> Verdict:
 def _extensions(profile: Profile) -> Verdict:
     if profile.problems:
         return Verdict("broken", "\n".join(profile.problems))
-    profile.agent(profile.model("local"))  # which starts nothing, and refuses a rule or a subagent that names no tool
+    assemble(profile, profile.model("local"))  # starts nothing, and refuses a rule or subagent that names no tool
     lines = [f"{kind}: {', '.join(names)}" for kind, names in profile.loaded.items()]
     return Verdict("ok", "\n".join(lines) or "none")
 

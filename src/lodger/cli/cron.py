@@ -12,8 +12,8 @@ from lodger.conversation.lookup import handle
 from lodger.conversation.results import DONE
 from lodger.core.errors import UsageError
 from lodger.core.text import mend, one_line
-from lodger.profile.assemble import Profile
 from lodger.profile.home import SERVICE_LOCK
+from lodger.profile.profile import Profile
 from lodger.service.schedule.jobs import CHANGES, Jobs, Run, new_job
 from lodger.service.schedule.when import FORMS, Schedule, moment_of, spelt, zone_of
 from lodger.service.seats import Seat, parse_address

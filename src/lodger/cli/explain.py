@@ -10,7 +10,7 @@ from lodger.core.text import mend
 from lodger.extensions.coding.access import is_outward, script_needs
 from lodger.extensions.permissions import Ruling, verdict_of
 from lodger.extensions.permissions.needs import Site
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.profile.trial import tried_environment
 from lodger.runtime.extension import Ask, Deny
 from lodger.runtime.grants import Grants

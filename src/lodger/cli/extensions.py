@@ -8,8 +8,8 @@ from lodger.cli.parsers import Actions, invocation
 from lodger.conversation.results import DONE
 from lodger.core.text import mend
 from lodger.profile.additions import Addition
-from lodger.profile.assemble import Profile
 from lodger.profile.files import files_in
+from lodger.profile.profile import Profile
 from lodger.profile.project import EXTENSIONS
 
 

@@ -22,8 +22,8 @@ from lodger.core.errors import LodgerError, UsageError, did_you_mean
 from lodger.core.text import one_line
 from lodger.extensions.mcp.peer import Peer
 from lodger.extensions.mcp.server import LOGINS, McpServer, checked_name
-from lodger.profile.assemble import Profile
 from lodger.profile.editing import change_settings, read_table, remove_secret, set_secret
+from lodger.profile.profile import Profile
 from lodger.profile.project import MCP
 from lodger.profile.reach.mcp import cache_of, declared, usable
 from lodger.stores import SQLiteStore

@@ -7,7 +7,7 @@ from lodger.cli.console import say, say_json
 from lodger.cli.parsers import Actions
 from lodger.conversation.results import DONE
 from lodger.core.text import harmless, mend
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 def parse(arguments: list[str]) -> Namespace:

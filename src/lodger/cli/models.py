@@ -7,7 +7,7 @@ from lodger.cli.parsers import Parser, invocation
 from lodger.conversation.results import DONE
 from lodger.models.model import Price
 from lodger.models.providers.offers import Offer, offers, on_local_servers
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 _COLUMNS = ("MODEL", "WINDOW", "OUTPUT", "$/M IN", "$/M OUT", "REASONS", "KEY")
 

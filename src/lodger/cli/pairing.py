@@ -7,7 +7,7 @@ from lodger.cli.console import note, say, say_json, say_table
 from lodger.cli.parsers import Actions
 from lodger.conversation.results import DONE
 from lodger.core.errors import UsageError
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.service.people import WELCOME, People, Person, token_identity
 
 _ROLES = ("owner", "member", "guest")

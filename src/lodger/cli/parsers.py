@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from lodger.cli.console import note
 from lodger.conversation.results import WRONG_USAGE
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 Command = Callable[[Profile, argparse.Namespace], Awaitable[int]]
 BareCommand = Callable[[argparse.Namespace], int]  # is given no profile, so it works where that is broken or missing

@@ -9,10 +9,10 @@ from lodger.cli.parsers import Parser
 from lodger.cli.serve import is_running_here
 from lodger.conversation.results import DONE, FAILED
 from lodger.core.errors import LodgerError, UsageError
-from lodger.profile.assemble import Profile
 from lodger.profile.backups.restoring import restore, working_folder
 from lodger.profile.backups.unpacking import unpack
 from lodger.profile.home import home_of
+from lodger.profile.profile import Profile
 
 
 def parse(arguments: list[str]) -> Namespace:

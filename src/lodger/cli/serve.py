@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from lodger.cli.parsers import Parser
 from lodger.conversation.results import DONE
 from lodger.core.errors import LodgerError, UsageError
-from lodger.profile.assemble import Profile
 from lodger.profile.home import HALT_LOCK, SERVICE_LOCK
+from lodger.profile.profile import Profile
 from lodger.service.logs import log, log_to_stderr
 from lodger.service.machines import as_the_only_one, lock_of
 from lodger.stores.store import Lock, Store, Unavailable

@@ -11,8 +11,8 @@ from lodger.cli.parsers import Actions, count, invocation
 from lodger.cli.serve import is_running_here
 from lodger.conversation.results import DONE, FAILED
 from lodger.core.errors import LodgerError, UsageError
-from lodger.profile.assemble import Profile
 from lodger.profile.home import STORE
+from lodger.profile.profile import Profile
 from lodger.service.managers import Manager, manager_of, run
 from lodger.service.units import Launch
 from lodger.stores import SQLiteStore

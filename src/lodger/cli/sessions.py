@@ -21,7 +21,7 @@ from lodger.core.errors import UsageError
 from lodger.core.render import render
 from lodger.core.text import harmless, mend, one_line
 from lodger.profile.anchors import must_be_here
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.stores import SessionInfo
 
 

@@ -20,10 +20,10 @@ from lodger.core.errors import LodgerError, UsageError
 from lodger.models.local.server import server_command
 from lodger.models.providers import Provider, key_variables, with_built_in
 from lodger.models.transport import Endpoint
-from lodger.profile.assemble import download_notice
 from lodger.profile.dotenv import read_dotenv
 from lodger.profile.editing import change_settings, set_secret
 from lodger.profile.home import home_of
+from lodger.profile.profile import download_notice
 from lodger.profile.setting_keys import Key
 from lodger.profile.settings import Settings, read_settings
 from lodger.service.channels import KINDS

@@ -15,7 +15,7 @@ from lodger.extensions.skills.catalogue import Catalogue
 from lodger.extensions.skills.installing import Installer, Parcel
 from lodger.extensions.skills.library import View
 from lodger.extensions.skills.skill import Skill
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.profile.project import SKILLS
 
 _MAX_PLAIN_FILES = 20  # to name of one skill. Code is always named

@@ -11,9 +11,9 @@ from lodger.conversation.results import DONE
 from lodger.core.errors import LodgerError, UsageError
 from lodger.extensions.board.cards import Cards
 from lodger.profile.anchors import anchor_all
-from lodger.profile.assemble import Profile
 from lodger.profile.editing import change_settings
 from lodger.profile.home import SERVICE_LOCK
+from lodger.profile.profile import Profile
 from lodger.runtime.waking import WORK
 from lodger.service.machines import MACHINES, lock_of
 from lodger.service.schedule.jobs import Jobs

@@ -7,7 +7,7 @@ from lodger.cli.console import note
 from lodger.cli.parsers import Parser
 from lodger.conversation.results import DONE
 from lodger.core.errors import UsageError
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 def parse(arguments: list[str]) -> Namespace:

@@ -21,8 +21,8 @@ from lodger.core.content import Thinking
 from lodger.core.errors import LodgerError, UsageError
 from lodger.extensions.worktree import latest_session
 from lodger.profile.anchors import must_be_here
-from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
+from lodger.profile.profile import Profile, download_notice
 from lodger.stores import SessionInfo
 
 _ABOUT = """\

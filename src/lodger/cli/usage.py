@@ -10,7 +10,7 @@ from lodger.cli.parsers import Parser, count
 from lodger.conversation.results import DONE
 from lodger.core.content import Usage
 from lodger.core.text import dollars, one_line
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.stores.store import Spent, day_of
 
 _GROUPS = ("day", "model", "session")

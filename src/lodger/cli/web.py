@@ -9,7 +9,7 @@ from lodger.cli.parsers import Parser
 from lodger.cli.serve import add_address_options, listening_marks, serve
 from lodger.conversation.results import DONE
 from lodger.core.errors import LodgerError
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.web.logins import Logins
 
 

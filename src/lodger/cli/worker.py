@@ -19,7 +19,8 @@ from lodger.conversation.results import DONE, INTERRUPTED
 from lodger.core.errors import UsageError
 from lodger.core.text import one_line
 from lodger.extensions.board.task import Task
-from lodger.profile.assemble import Profile, download_notice
+from lodger.profile.assemble import assemble
+from lodger.profile.profile import Profile
 from lodger.service.logs import log
 
 if TYPE_CHECKING:
@@ -64,10 +65,9 @@ async def _working(service: "Service") -> AsyncIterator[None]:
 def _agent_for(boards: Profile, approves: bool, task: Task) -> Agent:
     """With the settings as they are now. Its session is in the board's store, whichever profile it has."""
     profile = Profile(task.profile or boards.name, Path(task.workspace or ""), boards.store)
-    if not profile.model_name and (notice := download_notice()):
-        raise profile.no_model(notice)
-    return profile.agent(
-        profile.model(profile.model_name or "local"),
+    return assemble(
+        profile,
+        profile.model(profile.usual_model_name()),
         max_steps=profile.settings.board.max_steps,
         auto_approve=approves,
         is_unattended=True,

@@ -8,7 +8,7 @@ from lodger.cli.console import note
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import mend
 from lodger.extensions.worktree import add_worktree, remove_if_untouched, worktree_of
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.stores import SessionInfo
 
 

@@ -12,8 +12,9 @@ from lodger.core.content import Thinking
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import mend
 from lodger.profile.anchors import must_be_here
-from lodger.profile.assemble import Profile
+from lodger.profile.assemble import assemble
 from lodger.profile.environments import kept_environment
+from lodger.profile.profile import Profile
 from lodger.runtime.commands import Configure, Outcome, Switch
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
@@ -134,7 +135,8 @@ class Conversation:
         await old.close()
 
     def _assemble(self, profile: Profile, model: str, thinking: Thinking | None, environment: str | None) -> Agent:
-        return profile.agent(
+        return assemble(
+            profile,
             profile.model(model),
             extensions=[BuiltInCommands(self), _TakeOver()],
             thinking=thinking,

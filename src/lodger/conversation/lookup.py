@@ -7,8 +7,8 @@ from lodger.core.events import Reply
 from lodger.core.render import Prompt
 from lodger.core.text import mend
 from lodger.models.model import Model
-from lodger.profile.assemble import Profile
 from lodger.profile.cloud import CloudAccounts
+from lodger.profile.profile import Profile
 from lodger.runtime.session import Session
 from lodger.stores import SessionInfo
 

@@ -14,9 +14,9 @@ from lodger.core.errors import UsageError
 from lodger.core.text import mend
 from lodger.importing.belonging import Belonging, Destination, Left
 from lodger.importing.programs import Program
-from lodger.profile.assemble import Profile
 from lodger.profile.editing import make_private_folder
 from lodger.profile.home import STORE, home_of
+from lodger.profile.profile import Profile
 from lodger.stores.opening import open_store
 
 Status = Literal["imported", "present", "left", "failed"]

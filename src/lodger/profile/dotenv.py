@@ -1,5 +1,6 @@
 """The .env file. Its values stay out of `os.environ`, so no command inherits them."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,11 @@ def read_dotenv(file: Path) -> dict[str, str]:
         return parse_dotenv(text)
     except UsageError as error:
         raise UsageError(f"{file}, {error}") from None
+
+
+def with_environment(saved: dict[str, str]) -> dict[str, str]:
+    """The process's own variables outrank the file's, unless they are empty."""
+    return saved | {name: value for name, value in os.environ.items() if value}
 
 
 def parse_dotenv(text: str) -> dict[str, str]:

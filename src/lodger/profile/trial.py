@@ -8,8 +8,8 @@ from lodger.core.errors import LodgerError
 from lodger.environments.environment import Boundary, Environment
 from lodger.environments.scratch import Scratch
 from lodger.extensions.permissions.needs import Site
-from lodger.profile.assemble import Profile
 from lodger.profile.environments import choose_environment
+from lodger.profile.profile import Profile
 
 
 @asynccontextmanager

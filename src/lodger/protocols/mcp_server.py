@@ -17,8 +17,8 @@ from lodger.conversation.wording import headline
 from lodger.core.errors import LodgerError
 from lodger.core.events import Input, ToolStarted
 from lodger.extensions.recall.reading import read_around
-from lodger.profile.assemble import Profile
 from lodger.profile.environments import kept_environment
+from lodger.profile.profile import Profile
 from lodger.runtime.result import Result
 from lodger.stores.store import SessionInfo, day_of
 

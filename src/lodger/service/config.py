@@ -9,9 +9,10 @@ from lodger.core.errors import UsageError, did_you_mean
 from lodger.core.masking import Mask, secret_variables
 from lodger.models.model import Model
 from lodger.profile.absent_tools import is_of_some_sessions
-from lodger.profile.assemble import Profile, download_notice
+from lodger.profile.assemble import assemble
 from lodger.profile.environments import choose_environment
 from lodger.profile.home import OWNERS_WORKSPACE
+from lodger.profile.profile import Profile
 from lodger.service.channels import make_channel
 from lodger.service.channels.channel import Channel, Host
 from lodger.service.people import People, Person
@@ -110,10 +111,8 @@ class Config:
 
 def _check(profile: Profile, channels: dict[str, Channel]) -> None:
     """What would otherwise fail only when someone writes."""
-    if not profile.model_name and (notice := download_notice()):
-        raise profile.no_model(notice)
     settings, roles = profile.settings, roles_of(profile.settings.roles)
-    agent = profile.agent(profile.model(profile.model_name or "local"))
+    agent = assemble(profile, profile.model(profile.usual_model_name()))
     agent.model.check()
     known = {*agent.tools, *(tool.set_name for tool in agent.tools.values())}
     tables = {f"roles.{name}": role for name, role in roles.items()}

@@ -14,6 +14,7 @@ from lodger.core.text import mend
 from lodger.extensions.coding import Coding
 from lodger.extensions.mcp.extension import Mcp
 from lodger.models.model import Model
+from lodger.profile.assemble import assemble
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 from lodger.runtime.session import Session
@@ -46,7 +47,8 @@ class Resident(Extension):
         self._standing = Standing(config, self.role.name)
         self.thinking: Thinking | None
         model, self.thinking = self._chosen(seat)
-        self.agent = self.profile.agent(
+        self.agent = assemble(
+            self.profile,
             model,
             extensions=[self, BuiltInCommands(self), self._standing, Allowance(seat.scope, self.role), *extensions],
             thinking=self.thinking,

@@ -7,8 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from lodger.core.errors import LodgerError
-from lodger.profile.assemble import Profile
 from lodger.profile.home import SERVICE_LOCK
+from lodger.profile.profile import Profile
 from lodger.service.board.crew import Crew
 from lodger.service.board.herald import Herald
 from lodger.service.chat.extension import InChat

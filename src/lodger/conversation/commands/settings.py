@@ -5,7 +5,7 @@ from typing import get_args
 from lodger.conversation.commands.situation import Situation
 from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
-from lodger.profile.assemble import Profile, download_notice
+from lodger.profile.profile import Profile, download_notice
 from lodger.runtime.commands import Choice, Choose, Configure, Invocation
 
 

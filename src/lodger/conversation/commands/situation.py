@@ -4,7 +4,7 @@ from typing import Protocol
 
 from lodger.agent import Agent
 from lodger.core.content import Thinking
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 
 
 class Situation(Protocol):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from lodger.profile.reach import browser, mcp, media, web
 
 if TYPE_CHECKING:
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
     from lodger.profile.reach.accounts import Accounts
 
 

@@ -12,7 +12,7 @@ from lodger.core.errors import UsageError
 if TYPE_CHECKING:
     from lodger.extensions import HomeAssistant
     from lodger.extensions.memory_services.extension import MemoryService
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
 
 T = TypeVar("T")
 

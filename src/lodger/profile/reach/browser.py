@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta, Struct
 
 if TYPE_CHECKING:
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
 
 
 class BrowserSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
 
 
 def extensions(profile: Profile) -> list[object]:

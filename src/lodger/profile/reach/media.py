@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 if TYPE_CHECKING:
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
     from lodger.runtime.extension import Extension
 
 Replies = Literal["never", "spoken", "always"]

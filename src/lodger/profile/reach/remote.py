@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 if TYPE_CHECKING:
     from lodger.extensions.subagents import Subagent
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
 
 
 class RemoteAgentSettings(Struct, frozen=True, forbid_unknown_fields=True):

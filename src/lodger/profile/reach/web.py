@@ -11,7 +11,7 @@ from lodger.core.errors import UsageError
 from lodger.extensions.web.extension import KEY_VARIABLES, Service, Web, usual_service
 
 if TYPE_CHECKING:
-    from lodger.profile.assemble import Profile
+    from lodger.profile.profile import Profile
 
 
 class WebSettings(Struct, frozen=True, forbid_unknown_fields=True):

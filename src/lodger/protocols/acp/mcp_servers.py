@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lodger.core.errors import UsageError
 from lodger.extensions.mcp.server import McpServer, checked_name
-from lodger.profile.assemble import Profile
+from lodger.profile.profile import Profile
 from lodger.profile.settings import Settings
 from lodger.stores import Store
 

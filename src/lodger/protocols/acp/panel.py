@@ -13,7 +13,7 @@ from lodger.core.errors import UsageError
 from lodger.core.events import Saved
 from lodger.core.state import READ_ONLY
 from lodger.extensions import todos
-from lodger.profile.assemble import download_notice
+from lodger.profile.profile import download_notice
 from lodger.protocols.acp.editor import Editor
 from lodger.runtime.commands import Command, Configure
 from lodger.runtime.journal import Listener

@@ -10,8 +10,8 @@ from acp import schema
 from lodger.conversation.conversation import Conversation, Options
 from lodger.core.errors import UsageError
 from lodger.core.text import mend
-from lodger.profile.assemble import Profile, download_notice
 from lodger.profile.environments import kept_environment
+from lodger.profile.profile import Profile
 from lodger.protocols.acp.errors import NoSuchSession
 from lodger.protocols.acp.mcp_servers import GivenServer, WithServers
 from lodger.stores import SessionInfo, Store
@@ -32,9 +32,8 @@ class Sessions:
             raise UsageError(f"{cwd} is not a folder.")
         profile = self._profile(folder, servers)
         earlier = None if id is None else await _earlier(profile, id)
-        has_model = self._options.model or profile.model_name or (earlier and earlier.model)
-        if not has_model and (notice := download_notice()):
-            raise profile.no_model(notice)
+        if not (self._options.model or (earlier and earlier.model)):
+            profile.usual_model_name()  # raises, so that nothing is downloaded unasked
         return Conversation(profile, self._options, earlier, await kept_environment(profile.store, earlier))
 
     async def page(self, cwd: str | None, cursor: str | None) -> schema.ListSessionsResponse:
