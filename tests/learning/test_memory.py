@@ -126,3 +126,10 @@ async def test_a_file_keeps_its_encoding_if_that_holds_the_text(tmp_path, entry,
     (tmp_path / "user.md").write_bytes("- Zoë\r\n".encode("cp1252"))
     await play(Memory(tmp_path), remember(entry))
     assert (tmp_path / "user.md").read_bytes() == f"- Zoë\r\n- {entry}\r\n".encode(codec)
+
+
+def test_a_page_with_windows_line_ends_gains_no_blank_lines(tmp_path):
+    memory = Memory(tmp_path)
+    (tmp_path / "page.md").write_bytes(b"old\r\n")
+    memory.shelf.change_now("s", "Wrote the page", lambda: {"page.md": "one\r\ntwo\n"})
+    assert (tmp_path / "page.md").read_bytes() == b"one\r\ntwo\r\n"

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 Thinking = Literal["off", "minimal", "low", "medium", "high", "max"]
 
+MAX_IMAGE_BYTES = 3_750_000  # the least that providers accept
 _IMAGE_SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
 

@@ -1,11 +1,13 @@
 """Text from outside: how it is decoded, mended and shortened."""
 
 import codecs
+from contextlib import suppress
 from typing import NamedTuple
 
 from lodger._lazy import pattern
 
 _CONTROLS = pattern("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_LINE_END = pattern(r"\r\n?|\n")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark is its prefix
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -42,6 +44,25 @@ def decode(data: bytes) -> str:
     """The text of a file as people save it, with every line ending in a bare newline."""
     codec, mark = encoding_of(data)
     return data[len(mark) :].decode(codec, "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encode_like(old: bytes, text: str, *, only_unicode: bool = False) -> bytes:
+    """With the line ends and the encoding that a person's editor gave a file, or as UTF-8 if that can't hold it."""
+    codec, mark = encoding_of(old)
+    line_end = _LINE_END.search(old.decode(codec, "replace"))
+    text = mend(text).replace("\r\n", "\n").replace("\n", line_end[0] if line_end else "\n")
+    if codec.startswith("utf"):
+        return mark + text.encode(codec)
+    with suppress(UnicodeEncodeError):
+        data = text.encode(codec)
+        if not only_unicode and encoding_of(data).codec == codec:  # a few such texts would be read back as UTF-8
+            return data
+    return text.encode()
+
+
+def is_binary(data: bytes) -> bool:
+    start = data[:8192]
+    return b"\0" in start and "\0" in decode(start)
 
 
 def mend(text: str) -> str:

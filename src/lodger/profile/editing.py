@@ -15,7 +15,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
 from lodger.core.errors import LodgerError, UsageError
-from lodger.core.text import encoding_of, mend
+from lodger.core.text import encode_like
 from lodger.profile.dotenv import assigned, read_dotenv
 from lodger.profile.files import read_text
 from lodger.profile.setting_keys import Key, dotted, leaves
@@ -124,12 +124,7 @@ def _headed_table(holds_a_table: bool) -> Any:
 
 
 def _saved_like(file: Path, text: str) -> bytes:
-    """With the file's line ends and its form of Unicode. A legacy code page may lack a character, so it is dropped."""
-    data = saved_bytes(file)
-    codec, mark = encoding_of(data)
-    line_end = re.search(r"\r\n?|\n", data.decode(codec, "replace"))
-    text = mend(text).replace("\n", line_end[0] if line_end else "\n")
-    return mark + text.encode(codec if codec.startswith("utf") else "utf-8")
+    return encode_like(saved_bytes(file), text, only_unicode=True)
 
 
 @contextmanager

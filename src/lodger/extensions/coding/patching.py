@@ -6,10 +6,9 @@ from msgspec import Struct
 
 from lodger.core.content import Call
 from lodger.core.events import ToolResult
-from lodger.core.text import decode
+from lodger.core.text import decode, is_binary
 from lodger.extensions.coding.patches import FORMAT, Change, parse_patch, patched
 from lodger.extensions.coding.place import Place
-from lodger.extensions.coding.reading import is_binary
 from lodger.extensions.coding.splicing import rewritten
 from lodger.extensions.coding.writing import Writer, editable, unmasked
 from lodger.runtime.context import Context

@@ -9,9 +9,9 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from lodger.core.content import Document, Media, media_in
+from lodger.core.content import MAX_IMAGE_BYTES, Document, Media, media_in
 from lodger.core.events import ToolResult
-from lodger.core.text import decode, encoding_of
+from lodger.core.text import encoding_of, is_binary
 from lodger.extensions.coding.access import Access
 from lodger.extensions.coding.limits import Limits, start_of
 from lodger.extensions.coding.place import MAX_NAMES, Place, explained
@@ -21,7 +21,7 @@ from lodger.runtime.tools import ToolError, tool
 
 _FIRST_CHUNK = 64 * 1024
 _LATER_CHUNKS = 1024 * 1024
-_MAX_IMAGE, _MAX_PDF = 3_750_000, 4_500_000  # the least that providers accept
+_MAX_PDF = 4_500_000  # the least that providers accept
 
 
 class Reader:
@@ -57,13 +57,8 @@ class Reader:
         return _page(text, first, min(limit or limits.lines, limits.lines), limits.size)
 
 
-def is_binary(data: bytes) -> bool:
-    start = data[:8192]
-    return b"\0" in start and "\0" in decode(start)
-
-
 async def _whole(place: Place, start: Media) -> ToolResult:
-    kind, limit = ("a PDF", _MAX_PDF) if isinstance(start, Document) else ("an image", _MAX_IMAGE)
+    kind, limit = ("a PDF", _MAX_PDF) if isinstance(start, Document) else ("an image", MAX_IMAGE_BYTES)
     data = await place.read(limit + 1)
     if len(data) > limit:
         raise ToolError(f"{place.name} is {kind} of over {limit:,} bytes. Make a smaller copy and read that.")

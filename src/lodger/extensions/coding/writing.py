@@ -10,10 +10,9 @@ from msgspec import Meta
 
 from lodger.core.events import ToolResult
 from lodger.core.masking import MASK
-from lodger.core.text import decode, encoding_of, mend
+from lodger.core.text import decode, encoding_of, is_binary, mend
 from lodger.extensions.coding.access import Access
 from lodger.extensions.coding.place import Place
-from lodger.extensions.coding.reading import is_binary
 from lodger.extensions.coding.splicing import Edit, splice
 from lodger.extensions.coding.workspace import Workspace
 from lodger.runtime.context import Context

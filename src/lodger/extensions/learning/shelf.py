@@ -9,7 +9,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -19,7 +19,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lodger.core.errors import LodgerError, UsageError
-from lodger.core.text import decode, encoding_of, mend
+from lodger.core.text import decode, encode_like, encoding_of, mend
 from lodger.environments import local_files
 from lodger.extensions.permissions import is_wary
 from lodger.runtime.context import Context
@@ -118,7 +118,7 @@ class Shelf:
         local_files.write(os.path.realpath(self.folder / f".history/{change.id}.json"), msgspec.json.encode(change))
         for path, text in texts.items():
             if text is not None:
-                local_files.write(self._place(path), _saved_like(self._bytes(path), text))
+                local_files.write(self._place(path), encode_like(self._bytes(path) or b"", text))
             elif self._bytes(path) is not None:
                 local_files.remove(self._place(path))
                 self._prune(path)
@@ -166,14 +166,3 @@ class Shelf:
                 yield
         except OSError as error:
             raise LodgerError(f"{error.filename or self.folder} can't be changed: {error.strerror}.") from error
-
-
-def _saved_like(old: bytes | None, text: str) -> bytes:
-    """With the line ends and the encoding that a person's editor gave it, if that can hold the text."""
-    codec, mark = encoding_of(old or b"")
-    text = text.replace("\n", "\r\n") if "\r\n".encode(codec) in (old or b"") else text
-    with suppress(UnicodeEncodeError):
-        data = mark + text.encode(codec)
-        if codec != "cp1252" or encoding_of(data).codec == codec:  # a few such texts would be read back as UTF-8
-            return data
-    return text.encode()

@@ -9,17 +9,15 @@ from typing import Any
 from mcp import Client, MCPError, types
 
 from lodger.core.codec import to_json
-from lodger.core.content import Content, Text, media_in
+from lodger.core.content import MAX_IMAGE_BYTES, Content, Text, media_in
 from lodger.core.events import ToolResult
-from lodger.core.text import clip, decode, one_line
-from lodger.extensions.coding.reading import is_binary
+from lodger.core.text import clip, decode, is_binary, one_line
 from lodger.extensions.mcp.forms import Filled, Form
 from lodger.extensions.mcp.listing import ListedPrompt, ListedTool, Listing
 
 _MAX_ITEMS = 2_000
 _MAX_PAGES = 100
 _MAX_DESCRIPTION = 4_000
-_MAX_MEDIA_BYTES = 3_750_000  # the least that providers accept
 
 
 async def listed(client: Client) -> Listing:
@@ -109,7 +107,7 @@ def _binary(encoded: str, media_type: str | None, name: str) -> Content:
         data = b64decode(encoded)
     except ValueError:
         return Text(f"[The data of {name} is not valid base64.]")
-    if (media := media_in(data, name)) and len(data) <= _MAX_MEDIA_BYTES:
+    if (media := media_in(data, name)) and len(data) <= MAX_IMAGE_BYTES:
         return media
     if media or is_binary(data):
         return Text(f"[{name} can't be shown: {media_type or 'no type'}, {len(data):,} bytes.]")

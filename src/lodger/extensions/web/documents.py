@@ -12,13 +12,11 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from weakref import WeakValueDictionary
 
-from lodger.core.content import Image, image_type
-from lodger.core.text import decode, encoding_of, mend
-from lodger.extensions.coding.reading import is_binary
+from lodger.core.content import MAX_IMAGE_BYTES, Image, image_type
+from lodger.core.text import decode, encoding_of, is_binary, mend
 from lodger.runtime.tools import ToolError
 
 _MAX_CHARACTERS = 2_000_000
-_MAX_IMAGE = 3_750_000  # the least that providers accept
 _MAX_WORKERS = 4
 _CHARSET = re.compile(r"""(?i)charset\s*=\s*["']?([\w-]{1,40})""")
 _CHARSET_IN_MARKUP = re.compile(r"""(?i)<(?:meta|\?xml)[^>]{0,200}(?:charset|encoding)\s*=\s*["']?([\w-]{1,40})""")
@@ -37,8 +35,8 @@ class Reader:
         """Servers mislabel files, so the first bytes count for more than the type."""
         kind = content_type.partition(";")[0].strip().lower()
         if media_type := image_type(data):
-            if len(data) > _MAX_IMAGE:
-                raise ToolError(f"It is an image of over {_MAX_IMAGE:,} bytes.")
+            if len(data) > MAX_IMAGE_BYTES:
+                raise ToolError(f"It is an image of over {MAX_IMAGE_BYTES:,} bytes.")
             return Image(data, media_type)
         if data[:1024].lstrip().startswith(b"%PDF-"):
             text = await self._extracted("pdf", data, url)

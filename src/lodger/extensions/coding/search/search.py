@@ -5,11 +5,10 @@ import posixpath
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
-from lodger.core.text import decode
+from lodger.core.text import decode, is_binary
 from lodger.extensions.coding.desk import Desk
 from lodger.extensions.coding.limits import Limits, start_of
 from lodger.extensions.coding.place import Place, explained
-from lodger.extensions.coding.reading import is_binary
 from lodger.extensions.coding.search.matcher import matcher
 from lodger.extensions.coding.search.patterns import Glob
 from lodger.extensions.coding.search.ripgrep import candidates
