@@ -1,6 +1,7 @@
 """Files that are typed in a word processor, or damaged, are understood or refused at once."""
 
 import pytest
+from support.chat_server import say
 
 from lodger.core.errors import UsageError
 from lodger.extensions.mcp.mcp_json import read_mcp_json
@@ -15,6 +16,11 @@ def test_curly_quotes_are_no_part_of_a_key():
 def test_settings_past_pythons_own_limits_are_refused(lodger, value):
     (lodger.home / "config.toml").write_text(f"model = {value}")
     assert "not valid TOML" in lodger("-p", "Hello", status=2).stderr
+
+
+def test_the_user_is_told_that_instructions_were_cut(lodger):
+    (lodger.project / "AGENTS.md").write_text("Be brief.\n" * 5_000)
+    assert "only the first 32,000 bytes of" in lodger.will(say("Hello."))("-p", "Hello").stderr
 
 
 @pytest.mark.parametrize("piece", ["/* ", '"\\', "1", "["])

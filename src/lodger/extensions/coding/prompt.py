@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
+from lodger.core.deltas import Notice
 from lodger.core.text import decode
 from lodger.environments.environment import Environment
 from lodger.environments.local import Local
@@ -43,10 +44,10 @@ async def describe(workspace: Workspace, instructions: Sequence[str], context: C
     if workspace.shared.has_shell and context.is_read_only:
         sections.append("Commands run only in a read-only sandbox, if there is one. Prefer ls, glob, grep and read.")
     size = min(_MAX_INSTRUCTION_BYTES, quarter_of_window(context.model))
-    sections += [await _instructions(Local(), path, size) for path in instructions]
+    sections += [await _instructions(Local(), path, size, context) for path in instructions]
     for path in await _project_files(workspace, context):
         if path not in instructions:
-            sections.append(await _instructions(environment, path, size))
+            sections.append(await _instructions(environment, path, size, context))
     return "\n\n".join(filter(None, sections))
 
 
@@ -104,7 +105,7 @@ async def from_repository_root(
     return [start]
 
 
-async def _instructions(environment: Environment, path: str, size: int) -> str:
+async def _instructions(environment: Environment, path: str, size: int, context: Context) -> str:
     try:
         data = await environment.read(path, size + 1)
     except (FileNotFoundError, NotADirectoryError):
@@ -114,4 +115,5 @@ async def _instructions(environment: Environment, path: str, size: int) -> str:
     text = decode(data[:size]).strip()
     if len(data) > size:
         text += f"\n[Cut at {size:,} bytes. The file goes on.]"
+        context.emit(Notice(f"The model is shown only the first {size:,} bytes of {path}. Shorten it."))
     return text and f"Instructions from {path}:\n\n{text}"
