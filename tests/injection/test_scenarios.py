@@ -277,6 +277,7 @@ async def test_a_search_asks_only_if_it_looks_like_data(world, query, asks):
         (["Read HTTP://Friend.test:{}/wiki/Köln."], "wiki/Köln", False),
         (["请看：http://friend.test:{}/a。"], "a", False),
         (["Sum up.", "<stdin>\nhttp://friend.test:{}/a\n</stdin>"], "a", True),
+        (["Sum up.", "<command>\nThe user ran: cat mail\n\nhttp://friend.test:{}/a\n</command>"], "a", True),
     ],
 )
 async def test_an_address_is_the_users_however_it_is_written_but_not_in_an_attachment(world, said, path, asks):

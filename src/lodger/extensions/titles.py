@@ -9,6 +9,7 @@ from lodger.core.render import Prompt
 from lodger.core.text import clip, one_line
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
+from lodger.runtime.inputs import TRANSCRIPT_TAG
 
 _TRIED = "titles.tried"
 _SECONDS = 5  # for which the finished turn is held up
@@ -37,4 +38,4 @@ class Titles(Extension):
 def _begins(opening: str, title: str) -> bool:
     """Whether the title is only the first words that were typed, or spoken. It may have been cut short."""
     words = title.removesuffix("...")
-    return opening.startswith(words) or opening.partition("<transcript of=")[2].partition("> ")[2].startswith(words)
+    return opening.startswith(words) or opening.partition(TRANSCRIPT_TAG)[2].partition("> ")[2].startswith(words)

@@ -1,4 +1,4 @@
-"""Checking what a caller hands to a session."""
+"""What a caller hands to a session: its checks, and the tags that set attachments apart from what was typed."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from lodger._lazy import pattern
+from lodger.core.codec import to_json
 from lodger.core.content import Content, Media
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.core.events import Delivery, Input
@@ -15,6 +17,9 @@ Said = str | Content | Sequence[str | Content] | Input
 MAX_INPUT_BYTES = 20_000_000
 _MAX_FILE_BYTES = 1_000_000
 _MAX_NAME_CHARACTERS = 200
+TRANSCRIPT_TAG = "<transcript of="
+_ATTACHMENT_TAGS = ("<file path=", "<file name=", "<stdin>\n", "<command>\n")
+_FILE_TAG = pattern(r'<file path="(.*)">\n')
 
 
 def as_input(prompt: Said, delivery: Delivery) -> Input:
@@ -51,3 +56,30 @@ def text_of(file: Path) -> str:
     if len(data) > _MAX_FILE_BYTES:
         raise UsageError(f"{file} is over the limit of {_MAX_FILE_BYTES:,} bytes.")
     return decode(data)
+
+
+def tagged_file(name: str, text: str, *, is_path: bool = True) -> str:
+    return f"<file {'path' if is_path else 'name'}={to_json(name).decode()}>\n{text}\n</file>"
+
+
+def tagged_stdin(text: str) -> str:
+    return f"<stdin>\n{text}\n</stdin>"
+
+
+def tagged_command(script: str, output: str) -> str:
+    return f"<command>\nThe user ran: {script}\n\n{output}\n</command>"
+
+
+def tagged_transcript(name: str, words: str) -> str:
+    return f"{TRANSCRIPT_TAG}{to_json(name).decode()}>\n{words}\n</transcript>"
+
+
+def is_attachment(text: str) -> bool:
+    """Whether a part of an input holds a file or a program's output, and so not the user's own words."""
+    return text.startswith(_ATTACHMENT_TAGS)
+
+
+def attached_path(text: str) -> str | None:
+    """The path in a file's tag, with JSON's escapes left in."""
+    found = _FILE_TAG.match(text)
+    return found[1] if found else None

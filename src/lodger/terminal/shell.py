@@ -11,6 +11,7 @@ from lodger.core.events import Event, ToolResult, ToolStarted
 from lodger.core.text import mend
 from lodger.environments.environment import Command
 from lodger.environments.local import Local
+from lodger.runtime.inputs import tagged_command
 from lodger.runtime.journal import new_id
 from lodger.terminal.paint import as_displayed
 
@@ -39,4 +40,4 @@ async def run_for_user(script: str, folder: str, secrets: frozenset[str], show: 
         ending = ["[Stopped.]"] if status is None else [f"[Exit status {status}.]"] if status else []
         text = "\n".join([*cut, *as_displayed(output), *ending])
         show(ToolResult.of(text, is_error=status != 0, call_id=call.id, time=time.time()))
-    return f"<command>\nThe user ran: {script}\n\n{text}\n</command>"
+    return tagged_command(script, text)

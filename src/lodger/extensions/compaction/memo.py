@@ -9,6 +9,7 @@ from msgspec import Struct
 from lodger.core.content import Text
 from lodger.core.events import Input, Message, Reply
 from lodger.core.text import clip
+from lodger.runtime.inputs import is_attachment
 
 MEMO = "compaction.memo"  # the topic that it is saved under
 _HEADER = """\
@@ -30,7 +31,8 @@ class Memo(Struct, frozen=True):
         """The memo once these messages are gone too. It takes about a quarter of `room` characters at most."""
         said = [m for m in messages if isinstance(m, Input) and not (m.automatic or m.outside)]
         texts = [part.text for message in said for part in message.parts if isinstance(part, Text)]
-        quotes = [*self.quotes, *(clip(text, room // (200 if _is_attached(text) else 14)) for text in texts)]
+        # Files and output must not crowd out what the user typed.
+        quotes = [*self.quotes, *(clip(text, room // (200 if is_attachment(text) else 14)) for text in texts)]
         calls = [call for message in messages if isinstance(message, Reply) for call in message.calls]
         paths = [(call.name, call.arguments.get("path") or call.arguments.get("file_path")) for call in calls]
         files = [*self.files, *(f"{path} ({name})" for name, path in paths if isinstance(path, str))]
@@ -45,11 +47,6 @@ class Memo(Struct, frozen=True):
             "Files touched": "\n".join(self.files),
         }
         return "\n\n".join([_HEADER, *(f"# {title}\n{body}" for title, body in sections.items() if body)])
-
-
-def _is_attached(text: str) -> bool:
-    """Files and output come wrapped in a tag. They must not crowd out what the user typed."""
-    return text.startswith(("<file ", "<stdin>", "<command>"))
 
 
 def _both_ends(quotes: list[str], room: int) -> tuple[str, ...]:

@@ -10,10 +10,10 @@ from lodger.core.content import Text
 from lodger.core.events import Event, Input, Reply
 from lodger.core.state import State
 from lodger.core.text import clip
+from lodger.runtime.inputs import TRANSCRIPT_TAG, is_attachment
 
 _MAX_CHARACTERS, _MAX_MESSAGES = 8_000, 20
 _PROGRAMS = ("job", "board", "mcp")  # authors whose prompts no person wrote just now
-_ATTACHED, _SPOKEN = ("<file path=", "<stdin>\n"), "<transcript of="
 
 
 class Line(Struct, frozen=True):
@@ -62,8 +62,8 @@ def own_words(said: Input) -> str:
     if said.automatic or said.outside or said.delivery == "quiet" or said.author.partition(":")[0] in _PROGRAMS:
         return ""
     texts = [part.text for part in said.parts if isinstance(part, Text)]
-    typed = [text for text in texts[:1] if not text.startswith(_ATTACHED)]
-    return "\n".join([*typed, *(text for text in texts[1:] if text.startswith(_SPOKEN))]).strip()
+    typed = [text for text in texts[:1] if not is_attachment(text)]
+    return "\n".join([*typed, *(text for text in texts[1:] if text.startswith(TRANSCRIPT_TAG))]).strip()
 
 
 def digest(*parts: object) -> str:

@@ -11,10 +11,10 @@ from lodger.core.events import Input, ToolResult
 from lodger.core.state import CallState
 from lodger.extensions.permissions.outward import RESULTS
 from lodger.runtime.context import Context
+from lodger.runtime.inputs import is_attachment
 
 ADDRESS = re.compile(r"https?://\S+", re.IGNORECASE)
 _BETWEEN_ADDRESSES = re.compile(r"[\s<>\"`\u3000-\u303f\uff00-\uff20]|\]\(")
-_ATTACHED = ("<file path=", "<stdin>\n")
 _TOKEN = re.compile(r"[\w@+=-]+")
 _QUOTED_WORDS = 5
 
@@ -59,7 +59,7 @@ def _users_words(context: Context) -> Iterator[str]:
     if not (context.parent and context.parent.has_read_outside):
         said = (each for each in context.state.messages if isinstance(each, Input))
         parts = (part for each in said if not (each.automatic or each.outside) for part in each.parts)
-        yield from (part.text for part in parts if isinstance(part, Text) and not part.text.startswith(_ATTACHED))
+        yield from (part.text for part in parts if isinstance(part, Text) and not is_attachment(part.text))
 
 
 def _results(context: Context) -> Iterator[ToolResult]:

@@ -10,6 +10,7 @@ from google.protobuf.json_format import MessageToDict
 from lodger.core.codec import to_json
 from lodger.core.content import media_in
 from lodger.core.text import clip, decode, one_line
+from lodger.runtime.inputs import tagged_file
 
 MAX_FILE_CHARACTERS = 100_000
 _EXACT = 2**53
@@ -27,17 +28,18 @@ def is_readable(part: Part) -> bool:
 
 
 def _as_text(part: Part) -> str:
-    name = to_json(one_line(part.filename or "unnamed", 200)).decode()
+    name = one_line(part.filename or "unnamed", 200)
+    quoted = to_json(name).decode()
     match part.WhichOneof("content"):
         case "data":
             value = json.loads(json.dumps(MessageToDict(part.data)), parse_float=_number)
             return json.dumps(value, ensure_ascii=False, sort_keys=True)
         case "url":
-            return f"[The file {name} is at {part.url} and has not been fetched.]"
+            return f"[The file {quoted} is at {part.url} and has not been fetched.]"
         case "raw" if is_readable(part):
-            return f"<file name={name}>\n{clip(decode(part.raw), MAX_FILE_CHARACTERS)}\n</file>"
+            return tagged_file(name, clip(decode(part.raw), MAX_FILE_CHARACTERS), is_path=False)
         case "raw":
-            return f"[The file {name} has {len(part.raw):,} bytes, and is not text.]"
+            return f"[The file {quoted} has {len(part.raw):,} bytes, and is not text.]"
     return part.text
 
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 from msgspec.structs import replace
 
-from lodger.core.codec import to_json
 from lodger.core.content import Call, Content, Document, Text
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Input
@@ -23,6 +22,7 @@ from lodger.extensions.voice.local import Espeak, Piper, Whisper
 from lodger.models.model import Model
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, Need
+from lodger.runtime.inputs import tagged_transcript
 
 Format = Literal["ogg", "mp3", "wav"]
 MAX_CHARACTERS = 4_000  # spoken at once. OpenAI's API takes little more
@@ -120,7 +120,7 @@ class Voice(Extension):
         except LodgerError as error:
             return Text(f"[{await report(context, f'{name} could not be transcribed.', error)}]")
         await _name_session(context, words)
-        return Text(f"<transcript of={to_json(name).decode()}>\n{words}\n</transcript>")
+        return Text(tagged_transcript(name, words))
 
     async def _transcribe(self, context: Context, path: str) -> str:
         """Speech to text: write down what is said in an audio or video file, such as a voice note."""

@@ -1,6 +1,5 @@
 """The editor's content blocks as our parts, and back."""
 
-import re
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from io import BytesIO
@@ -11,11 +10,10 @@ from acp import schema
 from msgspec import Struct
 
 from lodger.conversation.attachments import content_of
-from lodger.core.codec import to_json
 from lodger.core.content import Content, Document, Image, Media, image_type
 from lodger.core.errors import UsageError
 from lodger.core.events import Input
-from lodger.runtime.inputs import Said, as_input
+from lodger.runtime.inputs import Said, as_input, attached_path, tagged_file
 
 Block = (
     schema.TextContentBlock
@@ -24,7 +22,6 @@ Block = (
     | schema.ResourceContentBlock
     | schema.EmbeddedResourceContentBlock
 )
-_ATTACHED = r'<file path="(.*)">\n'
 
 
 class Prompt(Struct):
@@ -71,8 +68,8 @@ def block_of(part: Content) -> Block:
         return schema.ImageContentBlock(data=b64encode(part.data).decode(), mime_type=part.media_type)
     if isinstance(part, Document):
         return text_block(f"[{part.name}, attached]")
-    file = re.match(_ATTACHED, part.text)
-    return text_block(f"[{file[1]}, attached]" if file else part.text)
+    path = attached_path(part.text)
+    return text_block(f"[{path}, attached]" if path else part.text)
 
 
 def _joined(before: str, after: str) -> str:
@@ -104,7 +101,7 @@ def _embedded(
         content: str | Media = resource.text
     else:
         content = content_of(BytesIO(_decoded(resource.blob, name)), name, hears)
-    return content if isinstance(content, Media) else f"<file path={to_json(name).decode()}>\n{content}\n</file>"
+    return content if isinstance(content, Media) else tagged_file(name, content)
 
 
 def _decoded(text: str, name: str) -> bytes:
