@@ -12,7 +12,16 @@ from lodger.models.anthropic.events import Change, Counts, Event, Whole
 from lodger.models.calls import parse_call
 from lodger.models.model import ModelError
 from lodger.models.refusals import Refusal
-from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, WINDOW_FULL, EventReader, Writing, decoded
+from lodger.models.wire.reading import (
+    BROKE_OFF,
+    FILTERED,
+    GAVE_UP,
+    WINDOW_FULL,
+    EventReader,
+    Writing,
+    cut_short,
+    decoded,
+)
 
 _PROTOCOL = "Anthropic's Messages"
 _UNFINISHED = {"max_tokens", "pause_turn"}  # either way, the model is to be asked to go on
@@ -66,7 +75,7 @@ class ResponseReader(EventReader):
             raise ModelError(*BROKE_OFF)
         parts = tuple(part for block in self._blocks if (part := block.part()))
         if reason in _UNFINISHED:
-            return Reply(tuple(part for part in parts if not isinstance(part, Call)), "length", self._usage())
+            return cut_short(parts, self._usage())
         return Reply(parts, usage=self._usage())
 
     def _usage(self) -> Usage:

@@ -11,7 +11,7 @@ from lodger.models.bedrock.frames import Frame, FrameParser
 from lodger.models.calls import parse_call
 from lodger.models.model import ModelError
 from lodger.models.refusals import Refusal
-from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, WINDOW_FULL, Reader, Writing, decoded
+from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, WINDOW_FULL, Reader, Writing, cut_short, decoded
 
 _FAILED = {
     **dict.fromkeys(("guardrail_intervened", "content_filtered", "refusal"), FILTERED),
@@ -115,7 +115,7 @@ class ResponseReader(Reader):
             raise ModelError(*_FAILED[self._stop_reason])
         parts, usage = tuple(part for block in self._blocks.values() if (part := block.part())), self._usage or Usage()
         if self._stop_reason == "max_tokens":
-            return Reply(tuple(part for part in parts if not isinstance(part, Call)), "length", usage)
+            return cut_short(parts, usage)
         return Reply(parts, usage=usage)
 
     def _read(self, frame: Frame) -> None:

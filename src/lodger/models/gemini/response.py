@@ -19,7 +19,7 @@ from lodger.core.events import Reply
 from lodger.models.calls import parse_call
 from lodger.models.model import ModelError
 from lodger.models.refusals import Refusal
-from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, EventReader, Failure, Writing, decoded
+from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, EventReader, Failure, Writing, cut_short, decoded
 
 _CUT_SHORT = {"MAX_TOKENS", "CONTINUATION"}
 _FILTERS = "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII ESCALATION MODEL_ARMOR"
@@ -117,7 +117,7 @@ class ResponseReader(EventReader):
         if reason == "STOP":  # with calls or without
             return Reply(parts, usage=self._usage)
         if reason in _CUT_SHORT:
-            return Reply(tuple(part for part in parts if not isinstance(part, Call)), stop="length", usage=self._usage)
+            return cut_short(parts, self._usage)
         raise _stopped(_FAILED.get(reason.removeprefix("IMAGE_"), GAVE_UP), reason)
 
     def _read_event(self, data: bytes) -> None:

@@ -98,7 +98,8 @@ async def _fill(folder: Path, command: list[str], label: str, size: int, emit: E
     try:
         while (status := child.status) is None:
             if reported < (done := _size_of(folder)) < size:
-                emit(Progress(label, reported := done, size))
+                reported = done
+                emit(Progress(label, done, size))
             await asyncio.sleep(POLL_SECONDS)
         if status == 0:
             emit(Progress(label, size, size))

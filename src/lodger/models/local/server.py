@@ -1,12 +1,9 @@
 """llama.cpp's server, on loopback and behind a key."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shutil
 import socket
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -16,9 +13,9 @@ from lodger.models.local import machine
 from lodger.models.local.child import POLL_SECONDS, Child, program
 from lodger.models.local.traits import Traits
 from lodger.models.local.weights import Weights
-
-if TYPE_CHECKING:
-    import httpx2
+from lodger.models.model import ModelError
+from lodger.models.refusals import Refusal
+from lodger.models.transport import fetch
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 600  # a large file on a slow disk
@@ -47,13 +44,10 @@ class Server:
 
     async def ready(self) -> Traits:
         """Waits until the weights are loaded."""
-        import httpx2
-
-        headers = {"Authorization": f"Bearer {self._key}"}
         try:
-            async with asyncio.timeout(_START_SECONDS), httpx2.AsyncClient(headers=headers, trust_env=False) as http:
+            async with asyncio.timeout(_START_SECONDS):
                 while self.is_running:
-                    if traits := await self._ask(http):
+                    if traits := await self._ask():
                         return traits
                     await asyncio.sleep(POLL_SECONDS)
         except TimeoutError:
@@ -66,19 +60,18 @@ class Server:
     async def stop(self) -> None:
         await self._child.stop()
 
-    async def _ask(self, http: httpx2.AsyncClient) -> Traits | None:
-        import httpx2
-
+    async def _ask(self) -> Traits | None:
         try:
-            response = await http.get(f"{self.url}/props")
-        except httpx2.TransportError:
+            body = await fetch(self.url, "/props", {"Authorization": f"Bearer {self._key}"})
+            props = msgspec.json.decode(body, type=_Props)
+        except ModelError:  # it is not listening yet
             return None
-        if response.status_code == 503:  # still loading
-            return None
-        try:
-            props = msgspec.json.decode(response.content, type=_Props)
+        except Refusal as refusal:
+            if refusal.status == 503:  # still loading
+                return None
+            raise LodgerError(self.report(f"gave no window at /props (HTTP {refusal.status})")) from refusal
         except msgspec.DecodeError as error:
-            raise LodgerError(self.report(f"gave no window at /props (HTTP {response.status_code})")) from error
+            raise LodgerError(self.report("gave no window at /props")) from error
         return Traits(props.default_generation_settings.n_ctx, props.chat_template_caps.supports_tools)
 
 

@@ -1,6 +1,5 @@
 """What a request asks for, other than its messages."""
 
-from functools import reduce
 from typing import Any
 
 from lodger.core.content import Thinking, ToolSpec
@@ -33,8 +32,8 @@ def _thinking(level: Thinking, quirks: Quirks) -> Json:
 
 
 def _nested(path: str, value: Any) -> Json:
-    nested: Json = reduce(lambda inner, name: {name: inner}, reversed(path.split(".")), value)
-    return nested
+    name, _, rest = path.partition(".")
+    return {name: _nested(rest, value) if rest else value}
 
 
 def _tool(spec: ToolSpec) -> Json:

@@ -1,15 +1,16 @@
 """Asking for reasoning. Each model takes only some of the efforts, and names them when it refuses another."""
 
 import re
-from typing import Self
+from typing import Self, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lodger.core.content import Thinking
+from lodger.models.quirks import Effort
 from lodger.models.wire.writing import Json
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_EFFORTS = get_args(Effort)
 _EFFORT_OF = {"off": "none", "max": "xhigh"}  # the other levels have the same names on the wire
 
 

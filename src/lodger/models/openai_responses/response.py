@@ -14,7 +14,7 @@ from lodger.models.calls import parse_call
 from lodger.models.model import ModelError
 from lodger.models.openai_responses.events import Counts, Event, Item, Whole
 from lodger.models.refusals import Refusal
-from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, EventReader, Writing, decoded
+from lodger.models.wire.reading import BROKE_OFF, FILTERED, GAVE_UP, EventReader, Writing, cut_short, decoded
 from lodger.models.wire.writing import Json
 
 _PROTOCOL = "Responses"
@@ -61,7 +61,7 @@ class ResponseReader(EventReader):
         unfinished = self._text.end_item("")
         parts = tuple(part for part in (*self._parts, unfinished and Text(unfinished)) if part)
         if end.status == "incomplete" or self._reached_a_limit(usage):
-            return Reply(tuple(part for part in parts if not isinstance(part, Call)), "length", usage)
+            return cut_short(parts, usage)
         return Reply(parts, usage=usage)
 
     def _reached_a_limit(self, usage: Usage) -> bool:

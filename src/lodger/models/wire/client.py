@@ -77,7 +77,7 @@ class WireModel(Model):
         self._credentials.check(self.name)
 
     async def open(self, emit: Emit) -> None:
-        self._credentials.check(self.name)
+        self.check()
         if self.find_window and (window := await self.find_window()):
             self.context_window, self.find_window = window, None
 
@@ -89,7 +89,7 @@ class WireModel(Model):
         return {name: value for name, value in (self._fields(prompt) | self.options).items() if value is not None}
 
     async def complete(self, prompt: Prompt, emit: Emit) -> Reply:
-        self._credentials.check(self.name)
+        self.check()
         body, reader = self.encode(prompt), self._reader(prompt, emit)
         key_header = self.quirks.key_header or self.key_header
         signature = await self._credentials.sign(self._endpoint.url.geturl(), body, key_header)

@@ -2,11 +2,12 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import msgspec
 
+from lodger.core.content import Call, Reasoning, Text, Usage
 from lodger.core.deltas import Delta, Emit
 from lodger.core.events import FailureKind, Reply
 from lodger.core.text import mend
@@ -95,6 +96,11 @@ class Writing:
 
     def whole(self) -> str:
         return mend("".join(self._pieces))
+
+
+def cut_short(parts: Iterable[Text | Reasoning | Call], usage: Usage) -> Reply:
+    """Without its calls, any of which may be only half written."""
+    return Reply(tuple(part for part in parts if not isinstance(part, Call)), "length", usage)
 
 
 def decoded(data: bytes, kind: type[T], protocol: str) -> T:
