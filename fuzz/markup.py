@@ -24,8 +24,8 @@ def check_splitting(choices: Choices) -> None:
     text, limit = choices.text(_MARKDOWN, 60) * (1 + choices.below(12)), 130 + choices.below(100)
     parts = split(text, lambda part: len(part) <= limit)
     assert all(part.strip() and len(part) <= limit for part in parts)
-    rest = iter("".join(parts))  # fences are added, but nothing else is lost or moved
-    assert all(letter in rest for letter in re.sub(r"[\s`~]", "", text))
+    rest = iter("".join(parts))  # a fence and its label may come or go, but nothing else is lost or moved
+    assert all(letter in rest for letter in re.sub(r"(?m)^ {0,3}(```|~~~).*|[\s`~]", "", text))
 
 
 def check_plain(choices: Choices) -> None:

@@ -14,6 +14,7 @@ from lodger.profile.dotenv import assigned, parse_dotenv
 from lodger.runtime.tools import ToolError
 from lodger.service.channels.shared.html_markup import with_links, without_links
 from lodger.service.channels.shared.plain import plain
+from lodger.service.channels.shared.splitting import split
 from lodger.service.channels.slack.markup import to_mrkdwn
 from lodger.service.channels.telegram.html import to_html
 
@@ -65,6 +66,11 @@ def test_a_hash_after_a_quote_within_a_bare_value_begins_no_comment(password):
 @pytest.mark.parametrize("text", ['A="old"# mine', "A=#old", "A=\N{NO-BREAK SPACE}'old'", "B='\nA=inner\n'"])
 def test_setting_a_variable_changes_just_that_one(text):
     assert parse_dotenv(assigned(text, "A", "new")) == parse_dotenv(text) | {"A": "new"}
+
+
+def test_a_cut_within_a_long_run_of_tildes_makes_no_fence():
+    parts = split("a" + "~" * 140 + "kumquat" * 40, lambda part: len(part) <= 130)
+    assert "".join(map(plain, parts)).count("k") == 40
 
 
 @pytest.mark.parametrize("write", [plain, to_html, to_mrkdwn, with_links, without_links])

@@ -54,7 +54,8 @@ def _at_widest_gap(text: str, end: int) -> tuple[str, str]:
         while (at := text.rfind(gap, end // 2, at - 1)) > 0:
             if "\n" in gap or not _START_OF_FENCE.match(text, at + len(gap)):
                 return text[:at], text[at + len(gap) :]
-    return text[:end], text[end:]
+    makes_a_fence = _START_OF_FENCE.match(text, end) and not _START_OF_FENCE.match(text)
+    return text[:end], f"\N{WORD JOINER}{text[end:]}" if makes_a_fence else text[end:]
 
 
 def _open_fence(text: str) -> re.Match[str] | None:
