@@ -65,6 +65,8 @@ def test_the_floor_holds_in_a_container_and_against_any_rule():
         "bash -o pipefail -lc '{}'",
         "flock lock -c '{}'",
         "watch -n 1 {}",
+        "/usr/bin/watch -n 1 {}",
+        "bash --rcfile settings -c '{}'",
         "find . -exec {} ;".replace(";", "\\;"),
         "A=1 env -u B timeout -s 9 5 nohup /usr/bin/{}",
         "alias a='{}'",

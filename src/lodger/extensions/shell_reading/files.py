@@ -115,7 +115,8 @@ def run_by_find(words: list[str]) -> list[list[str]]:
             commands.append(list(takewhile(lambda each: each not in (";", "+"), remaining)))
         else:
             tests.append(word)
-    commands += [["rm", "-r", "{}"]] * ("-delete" in tests)
+    if "-delete" in tests:
+        commands.append(["rm", "-r", "{}"])
     found = _found(tests)
     return [
         [each for word in run for each in (found if word == "{}" else [word.replace("{}", UNKNOWN)])]

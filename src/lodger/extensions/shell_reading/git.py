@@ -8,6 +8,7 @@ from lodger.extensions.shell_reading.words import Words
 _GLOBAL = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _VALUED = ("--message", "-b", "-B", "-e", "--exclude", "-s", "--source", "-o", "--push-option", "--file")
 _INERT = ("add", "branch", "checkout", "commit", "diff", "fetch", "log", "pull", "remote", "status", "switch", "tag")
+_LOOKS_LIKE_PATH = re.compile(r"\.[a-z]{1,4}$|/$")
 _DISCARDS = Risk("It discards changes that are not committed.")
 _FORGETS = Risk("It deletes work that git could otherwise bring back.", "always")
 
@@ -56,9 +57,7 @@ class Git:
                 return _DISCARDS
             case "branch" if has("-D") or (has("-d", "--delete") and has("-f", "--force")):
                 return Risk("It deletes a branch that may not be merged.")
-            case "checkout" if any(
-                re.search(r"\.[a-z]{1,4}$|/$", each) for each in command.operands
-            ):  # files, by their look
+            case "checkout" if any(map(_LOOKS_LIKE_PATH.search, command.operands)):
                 return _DISCARDS
             case "worktree" if verb == "remove" and has("-f", "--force"):
                 return _DISCARDS

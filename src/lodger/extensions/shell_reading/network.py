@@ -13,22 +13,10 @@ _HERE = re.compile(r"(https?://)?(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\
 _BODIES = ("-d", "-F", "-T", "--data", "--data-binary", "--data-raw", "--data-urlencode", "--form", "--json")
 _UPLOADS = (*_BODIES, "--upload-file", "--post-data", "--post-file", "--body-data", "--body-file")
 _METHODS = ("-X", "--request", "--method")
-_OTHER_VALUED: tuple[str, ...] = (
-    "-H",
-    "--header",
-    "-o",
-    "--output",
-    "-u",
-    "--user",
-    "-w",
-    "-A",
-    "-b",
-    "-c",
-    "-e",
-    "-m",
-    "--max-time",
+_OTHER_VALUED = (
+    *("-H", "--header", "-o", "--output", "-u", "--user", "-w", "--write-out", "-A", "--user-agent", "-b", "--cookie"),
+    *("-c", "-D", "-e", "-m", "--max-time", "--retry", "--retry-delay", "--connect-timeout"),
 )
-_OTHER_VALUED += ("--retry", "--retry-delay", "--connect-timeout", "--write-out", "--cookie", "--user-agent", "-D")
 
 
 def hosts_of(words: list[str]) -> list[str]:

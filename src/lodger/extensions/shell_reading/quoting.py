@@ -41,8 +41,10 @@ def substitutions_in(text: str) -> Iterator[str]:
             yield re.sub(r"\\([`$\\])", r"\1", found[1])
         elif found[0] == "$(" or (found[0] == "(" and depth):
             start, depth = start if depth else found.end(), depth + 1
-        elif found[0] == ")" and depth and not (depth := depth - 1):
-            yield text[start : found.start()]
+        elif found[0] == ")" and depth:
+            depth -= 1
+            if not depth:
+                yield text[start : found.start()]
     if depth:
         yield text[start:]
 

@@ -15,8 +15,9 @@ from lodger.extensions.shell_reading.wrappers import SHELLS, program_source, scr
 
 _MAX_STEPS = 2_000
 _MAX_DEPTH = 16
-_OPENS_NOTHING = ("echo", "printf", "true", "false", "pwd", "sleep", "export", "set")
-_INERT = (*_OPENS_NOTHING[:-2], "cd", "head", "tail", "cat", "grep")
+_TRIVIAL = ("echo", "printf", "true", "false", "pwd", "sleep")
+_OPENS_NOTHING = (*_TRIVIAL, "export", "set")
+_INERT = (*_TRIVIAL, "cd", "head", "tail", "cat", "grep")
 _LOOKS = ("echo", "true", "pwd", "cd", "ls", "head", "tail", "cat", "grep", "wc", "diff", "stat")
 _ONLY_NAMES = {"check-ignore", "ls-files", "status"}
 _UNREADABLE = Risk("What it would run can't be told from its text.")

@@ -51,12 +51,12 @@ def unwrapped(words: list[str]) -> list[str]:
 
 def script_in(words: list[str]) -> str | None:
     """The shell script that is among the arguments."""
-    command = Words(words, ("-o", "-O", "-n", "--interval", "--rcfile") if words[0] == "watch" else ("-o", "-O"))
+    command = Words(words, ("-o", "-O", "--rcfile", "--init-file"))
     match command.program:
         case "eval":
             return " ".join(command.arguments)
         case "watch":
-            return " ".join(command.rest)
+            return " ".join(Words(words, ("-n", "--interval")).rest)
         case "trap":
             return command.operands[0] if len(command.operands) > 1 else None
         case "alias":
