@@ -1,6 +1,7 @@
 """Text from outside: how it is decoded, mended and shortened."""
 
 import codecs
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -81,6 +82,17 @@ def clip(text: str, limit: int) -> str:
 def harmless(text: str) -> str:
     """Spells out the characters that a terminal would obey, or that would reorder a line."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def printable(name: str) -> str:
+    """A file's name for a listing, quoted and escaped if it would not show as it is."""
+    return name if name.isprintable() else ascii(name)
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A block of code in Markdown, which nothing in the text can end early."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def one_line(text: str, width: int = 100) -> str:

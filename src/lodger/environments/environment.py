@@ -6,9 +6,11 @@ Paths are absolute POSIX paths as the environment itself sees them. Failures are
 from __future__ import annotations
 
 import errno
+import posixpath
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
+from stat import S_ISDIR, S_ISREG
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -167,6 +169,15 @@ class Environment(ABC):
     async def spawn(self, command: Command, on_output: OnOutput) -> Process:
         """Starts a command. Its stdout and stderr go to `on_output` as one stream, on the event loop."""
         raise OSError(errno.ENOSYS, "This environment has no shell")
+
+
+def kind_of(mode: int) -> Literal["file", "folder", "other"]:
+    return "file" if S_ISREG(mode) else "folder" if S_ISDIR(mode) else "other"
+
+
+def moved(path: str, source: str, target: str) -> str:
+    """Where a path that lies in the folder `source` would be in `target`."""
+    return posixpath.normpath(posixpath.join(target, posixpath.relpath(path, source)))
 
 
 def is_within(path: str, folder: str) -> bool:

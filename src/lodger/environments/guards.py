@@ -78,12 +78,13 @@ class Guards:
 
     def _search(self, top: str, pattern: str) -> Iterator[str]:
         folders = [top]
+        hint = max(pattern.rpartition("/")[2].split("*"), key=len)  # spares most names the full match
         for number, folder in enumerate(folders):
             if number == _MAX_FOLDERS:
                 return
             names, inner = self._listing(folder)
-            hint = max(pattern.rpartition("/")[2].split("*"), key=len)  # spares most names the full match
-            yield from (path for name in names if hint in name and covers_path(pattern, path := f"{folder}/{name}"))
+            likely = (f"{folder}/{name}" for name in names if hint in name)
+            yield from (path for path in likely if covers_path(pattern, path))
             folders += inner
 
     def _listing(self, folder: str) -> tuple[list[str], list[str]]:

@@ -64,4 +64,4 @@ def lies_ignored(path: Path, project: Path) -> bool:
     if not (path.is_relative_to(project) and path.exists()):
         return False
     rules = [each for above in reversed(path.parents) if above.is_relative_to(project) for each in rules_in(above)]
-    return is_ignored(f"{path}{'/' * path.is_dir()}", rules)
+    return is_ignored(f"{path}/" if path.is_dir() else str(path), rules)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 
-from lodger.environments.environment import Stat
+from lodger.environments.environment import Stat, kind_of
 
 _PASSING = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # some of the kernel's files claim to be regular, and block
@@ -18,16 +18,15 @@ _READING = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # some of the kernel's f
 
 def stat(path: str) -> Stat | None:
     try:
-        with _beside(path) as (folder, name):
+        with beside(path) as (folder, name):
             found = _stat(folder, name)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    kind, identity = found.st_mode, (found.st_dev, found.st_ino)
-    return Stat("file" if S_ISREG(kind) else "folder" if S_ISDIR(kind) else "other", found.st_size, identity)
+    return Stat(kind_of(found.st_mode), found.st_size, (found.st_dev, found.st_ino))
 
 
 def read(path: str, size: int, offset: int) -> bytes:
-    with _beside(path) as (folder, name):
+    with beside(path) as (folder, name):
         _regular_file(folder, name)
         with os.fdopen(os.open(name, _READING, dir_fd=folder), "rb") as file:
             file.seek(offset)
@@ -35,7 +34,7 @@ def read(path: str, size: int, offset: int) -> bytes:
 
 
 def write(path: str, data: bytes) -> None:
-    with _beside(path, make=True) as (folder, name):
+    with beside(path, make=True) as (folder, name):
         try:
             old = _regular_file(folder, name)
         except FileNotFoundError:
@@ -44,9 +43,8 @@ def write(path: str, data: bytes) -> None:
             raise PermissionError(errno.EACCES, "The file is read-only", path)
         draft = f".lodger-{os.urandom(6).hex()}.tmp"
         try:
-            _fill(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=folder), data, old
-            )
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666, dir_fd=folder)
+            _fill(descriptor, data, old)
             os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
         finally:
             with suppress(FileNotFoundError):
@@ -56,21 +54,21 @@ def write(path: str, data: bytes) -> None:
 
 
 def remove(path: str) -> None:
-    with _beside(path) as (folder, name):
+    with beside(path) as (folder, name):
         _regular_file(folder, name)
         os.unlink(name, dir_fd=folder)
 
 
 def names(path: str, limit: int) -> list[str]:
-    with _beside(path) as (folder, name), _opened(folder, name) as descriptor, os.scandir(descriptor) as entries:
+    with beside(path) as (folder, name), _opened(folder, name) as descriptor, os.scandir(descriptor) as entries:
         return sorted(_name_of(entry) for entry in islice(entries, limit))
 
 
 @contextmanager
-def _beside(path: str, *, make: bool = False) -> Iterator[tuple[int, str]]:
-    """A descriptor of the folder that holds the path, and the path's name in it."""
+def beside(path: str, *, root: str = "/", make: bool = False) -> Iterator[tuple[int, str]]:
+    """A descriptor of the folder that holds the path, which starts at `root`, and the path's name in it."""
     *way, name = [name for name in path.split("/") if name] or ["."]
-    folder = os.open("/", _PASSING)
+    folder = os.open(root, _PASSING)
     try:
         for step in way:
             if make:

@@ -19,6 +19,7 @@ from lodger.environments.environment import (
     Process,
     Stat,
     is_within,
+    moved,
 )
 from lodger.environments.virtual.session import SessionContext
 from lodger.environments.walls import Walls
@@ -150,12 +151,12 @@ class Mounts(Environment):
             return _Route(Mount(self.base), path, path)
         mount = points[point]
         folder = await mount.environment.resolve(mount.folder)
-        inner = await mount.environment.resolve(_moved(path, point, folder))
+        inner = await mount.environment.resolve(moved(path, point, folder))
         if not is_within(inner, folder):
             raise PermissionError(errno.EACCES, "A link leads out of the mounted folder", path)
         if mount.environment.shares_project and Walls(self._walls, openings=(folder,)).hides(inner):
             raise PermissionError(errno.EACCES, "It is protected", path)
-        return _Route(mount, inner, _moved(inner, folder, point))
+        return _Route(mount, inner, moved(inner, folder, point))
 
     async def _ways_to_mounts(self, folder: str) -> set[str]:
         """The names in a folder that lead to a mount, and so exist even if nothing else put them there."""
@@ -165,9 +166,3 @@ class Mounts(Environment):
 
 def _deepest(points: Iterable[str], path: str) -> str | None:
     return max((point for point in points if is_within(path, point)), key=len, default=None)
-
-
-def _moved(path: str, source: str, target: str) -> str:
-    """All three are resolved, and the path lies in `source`."""
-    below = path.removeprefix(source).lstrip("/")
-    return posixpath.join(target, below) if below else target

@@ -104,7 +104,7 @@ def _git(folder: Path, *arguments: str) -> str:
     try:
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
     except FileNotFoundError:
-        raise LodgerError("Git is not installed.") from None
+        raise LodgerError("Git is not installed." if folder.exists() else f"{folder} is gone.") from None
     except subprocess.TimeoutExpired:
         raise LodgerError(f"git {arguments[0]} took over {_SECONDS} s.") from None
     if done.returncode:

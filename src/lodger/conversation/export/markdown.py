@@ -9,7 +9,7 @@ from markdown_it.token import Token
 
 from lodger.conversation.export.transcript import Answer, Aside, Block, Prompt, Remark, Step, Transcript, described
 from lodger.core.content import Content, Media
-from lodger.core.text import harmless
+from lodger.core.text import fenced, harmless
 
 
 class _Lenient(MarkdownIt):
@@ -74,8 +74,7 @@ def _is_inert(token: Token) -> bool:
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return "\n".join([fence + language, harmless(text).rstrip("\n"), fence])
+    return fenced(harmless(text).rstrip("\n"), language)
 
 
 def _literal(text: str) -> str:

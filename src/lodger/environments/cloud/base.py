@@ -14,6 +14,7 @@ from typing import ClassVar, Self
 
 from lodger.core.errors import UsageError
 from lodger.core.masking import Mask
+from lodger.core.paths import expanded
 from lodger.environments.cloud.background import in_background
 from lodger.environments.cloud.link import Link
 from lodger.environments.cloud.project import furnish
@@ -49,7 +50,7 @@ class Cloud(Remote):
             raise UsageError(f"`idle` is from {_IDLE_SECONDS[0]} to {_IDLE_SECONDS[-1]} seconds, not {idle!r}.")
         super().__init__()
         self._image, self._network, self._idle = image, network, idle
-        self._upload = None if upload is None else Path(os.path.realpath(Path(upload).expanduser()))
+        self._upload = None if upload is None else Path(os.path.realpath(expanded(upload)))
         variables = os.environ if variables is None else variables
         self._keys = tuple(variables.get(name, "").strip() for name in self.key_names)
         self.secrets = frozenset(filter(None, self._keys))

@@ -36,7 +36,7 @@ async def furnish(connection: Connection, boundary: Boundary, upload: Path | Non
     await connection.attempt(f"{words('rm', '-rf', '--', stage)} && {words('mkdir', '--', stage)}", stage)
     await connection.attempt(words("write_file", archive, len(data), "part"), archive, data=data)
     await connection.attempt(f"{words('tar', '-xzf', archive, '-C', folder)} && {words('rm', '-r', stage)}", archive)
-    shown = ", ".join(withheld[:_NAMES_SHOWN]) + ", and more" * (len(withheld) > _NAMES_SHOWN)
+    shown = ", ".join(withheld[:_NAMES_SHOWN]) + (", and more" if len(withheld) > _NAMES_SHOWN else "")
     return [f"These files hold a secret, and were not copied to the sandbox: {shown}."] if withheld else []
 
 
@@ -64,7 +64,8 @@ def _pack(upload: Path, is_refused: Callable[[Path], bool], masks: Sequence[Mask
             facts = path.lstat()
             entry, data = tarfile.TarInfo(str(path.relative_to(upload))), b""
             entry.mode, entry.mtime = facts.st_mode & 0o777, int(facts.st_mtime)
-            if count > MAX_FILES or (size := size + facts.st_size) > MAX_BYTES:
+            size += facts.st_size
+            if count > MAX_FILES or size > MAX_BYTES:
                 limits = f"{MAX_FILES:,} files or {MAX_BYTES // 10**6} MB"
                 raise OSError(errno.EFBIG, f"{upload} has over {limits} to upload. List more in its .gitignore")
             if path.is_symlink():
@@ -88,7 +89,7 @@ def _walk(folder: Path, rules: list[Rules], is_refused: Callable[[Path], bool]) 
     rules = [*rules, *rules_in(folder)]
     for path in sorted(folder.iterdir()):
         is_folder = path.is_dir() and not path.is_symlink()
-        if is_refused(path) or is_ignored(f"{path}{'/' * is_folder}", rules):
+        if is_refused(path) or is_ignored(f"{path}/" if is_folder else str(path), rules):
             continue
         if is_folder:
             yield from _walk(path, rules, is_refused)

@@ -116,7 +116,8 @@ class _Shell(FarShell):
                 number, size, data = int(piece[1]), int(piece[2]), piece[3]
                 if number <= received:
                     continue
-                if (number, size) != (received := received + 1, len(data)):
+                received += 1
+                if number != received or size != len(data):
                     raise OSError("Runloop's stream of output was garbled")
                 if not data:
                     with suppress(APIError):

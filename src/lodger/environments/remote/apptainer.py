@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.environments.remote.connection import ProgramRoute, Route, find_program
 from lodger.environments.remote.contained import Contained, Inside
 
@@ -30,7 +31,7 @@ class Apptainer(Contained):
                 f"Lodger pulls no image itself. Run `apptainer pull image.sif {image}`, and name that file."
             )
         super().__init__(image, network=network, arguments=arguments)
-        self._file = Path(image).expanduser().absolute()
+        self._file = expanded(image).absolute()
         self._programs = (program,) if program else ("apptainer", "singularity")
 
     async def _route_to(self, inside: Inside) -> Route:

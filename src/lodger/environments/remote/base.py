@@ -5,12 +5,11 @@ import copy
 import errno
 import os
 from abc import abstractmethod
-from stat import S_ISDIR, S_ISREG
 from typing import Self
 
 from msgspec.structs import replace
 
-from lodger.environments.environment import Boundary, Command, Environment, OnOutput, Process, Stat
+from lodger.environments.environment import Boundary, Command, Environment, OnOutput, Process, Stat, kind_of
 from lodger.environments.remote.connection import Connection, Route
 from lodger.environments.remote.process import start_process
 from lodger.environments.remote.shell import words
@@ -45,8 +44,7 @@ class Remote(Environment):
     async def stat(self, path: str) -> Stat | None:
         try:
             mode, size = (await self._call("describe", path)).split()
-            kind = int(mode, 16)
-            return Stat("file" if S_ISREG(kind) else "folder" if S_ISDIR(kind) else "other", int(size))
+            return Stat(kind_of(int(mode, 16)), int(size))
         except (FileNotFoundError, NotADirectoryError) as error:
             if error.filename != path:  # what is missing is the client or the image
                 raise

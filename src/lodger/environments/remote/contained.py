@@ -53,7 +53,9 @@ class Contained(Remote):
 
     async def containment(self) -> Containment:
         """It asks the kernel inside, since a client may drop a limit that the machine can't set."""
-        report = (await (await (await self._connect()).files()).run(_REPORT_LIMITS)).output.decode(errors="replace")
+        connection = await self._connect()
+        shell = await connection.files()
+        report = (await shell.run(_REPORT_LIMITS)).output.decode(errors="replace")
         facts = dict(re.findall(r"(?m)^(\w+):\s*(\w+)$", report))
         processes, memory = (_limit(facts.get(name, "")) for name in ("pids", "memory"))
         claims = [

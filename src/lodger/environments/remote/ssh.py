@@ -3,9 +3,9 @@
 import re
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.environments.remote.base import Remote
 from lodger.environments.remote.connection import ProgramRoute, Route, find_program
 
@@ -43,7 +43,7 @@ class SSH(Remote):
             raise UsageError(f'`options` is a list such as ["ProxyJump=gateway"], not {options!r}.')
         super().__init__()
         self._host = host
-        flags = {"-l": user, "-p": port, "-i": key, "-F": config and Path(config).expanduser()}
+        flags = {"-l": user, "-p": port, "-i": key, "-F": config and expanded(config)}
         self._arguments = [word for flag, value in flags.items() if value for word in (flag, str(value))]
         settings = (*_FIXED, *options, *_DEFAULTS, *(["IdentitiesOnly=yes"] if key else []))
         self._arguments += [f"-o{setting}" for setting in settings]

@@ -6,6 +6,7 @@ small `spawner` starts the commands, so that they share /tmp and can reach each 
 
 import errno
 import os
+import re
 from collections.abc import Iterable
 from typing import Literal, NoReturn, get_args
 
@@ -14,6 +15,7 @@ from lodger.environments.environment import Boundary, Environment
 from lodger.environments.local import SYSTEM, with_home
 
 KindName = Literal["bubblewrap", "landlock", "seatbelt"]
+_DOMAIN = r"[\w-][\w.-]{0,252}(:\d{1,5})?"
 
 
 class Sandbox(Environment):
@@ -64,8 +66,7 @@ class Sandbox(Environment):
 
 
 def checked_domain(text: str, *, wildcard: bool = False) -> str:
-    import re
-
-    if not re.fullmatch(rf"{r'[*]|([*][.])?' if wildcard else ''}[\w-][\w.-]{{0,252}}(:\d{{1,5}})?", text, re.ASCII):
+    form = rf"\*|(\*\.)?{_DOMAIN}" if wildcard else _DOMAIN
+    if not re.fullmatch(form, text, re.ASCII):
         raise UsageError(f"{text!r:.80} is not a domain. Write it as in example.org or example.org:8080.")
     return text.lower()

@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from lodger.environments.environment import Containment, is_within
+from lodger.environments.environment import Containment, is_within, is_within_any
 from lodger.environments.guards import Guard
 from lodger.environments.sandbox.plan import Plan
 
@@ -43,14 +43,14 @@ def launcher(plan: Plan, proxy_port: int) -> list[str]:
     blanks = _make_blanks(plan.scratch)
     ours = [os.path.realpath(sys.base_prefix), str(Path(__file__).resolve().parents[1])]
     ours = [] if plan.walls else ours  # then just the needed parts are among what is lent
-    covered = [path for path in (*ours, *plan.shown) if any(is_within(path, each) for each in _REPLACED)]
+    covered = [path for path in (*ours, *plan.shown) if is_within_any(path, _REPLACED)]
     mounts = [["--ro-bind", "/", "/"], ["--dev", "/dev"], ["--proc", "/proc"], ["--tmpfs", "/run"]]
     mounts += [["--bind", f"{plan.scratch}/tmp", "/tmp"], ["--ro-bind", blanks, _BLANKS]]
     mounts += [["--ro-bind-try", "/run/current-system", "/run/current-system"]]  # NixOS keeps its programs there
     if not is_within(plan.scratch, "/tmp"):
         mounts += [["--tmpfs", str(Path(plan.scratch).parent)]]
         mounts += [["--ro-bind-try", path, path] for path in plan.readable if path not in plan.lent]
-    mounts += [["--ro-bind-try", path, path] for path in covered if not any(is_within(path, w) for w in plan.writable)]
+    mounts += [["--ro-bind-try", path, path] for path in covered if not is_within_any(path, plan.writable)]
     mounts += [["--ro-bind-try", path, path] for path in plan.lent]
     mounts += [["--bind", path, path] for path in plan.writable]
     mounts += [_mount(guard, plan, blanks) for guard in _in_sight(plan, [*plan.guards, *_sockets(plan)])]
@@ -85,7 +85,7 @@ def _program() -> str | None:
 def _in_sight(plan: Plan, guards: list[Guard]) -> list[Guard]:
     def is_covered(path: str) -> bool:
         shown = any(is_within(path, each) for each in (*plan.writable, *plan.shown) if each != "/")
-        return not shown and any(is_within(path, each) for each in _REPLACED)
+        return not shown and is_within_any(path, _REPLACED)
 
     return [guard for guard in guards if not is_covered(guard.path)]
 
@@ -114,6 +114,5 @@ def _sockets(plan: Plan) -> list[Guard]:
     """A read-only mount does not keep anyone from connecting to a socket on it."""
     listed = set(re.findall(rb"(?m) (/.*)$", Path("/proc/net/unix").read_bytes()))
     paths = {os.path.realpath(os.fsdecode(path)) for path in listed if not path.startswith((b"/run/", b"/dev/"))}
-    barred = [guard.path for guard in plan.guards if guard.how == "hidden"]
-    open_to_all = (path for path in paths if not any(is_within(path, each) for each in (*barred, *plan.writable)))
+    open_to_all = (path for path in paths if not is_within_any(path, (*plan.hidden, *plan.writable)))
     return [Guard(path, "hidden") for path in sorted(open_to_all) if os.access(path, os.W_OK)]

@@ -9,7 +9,7 @@ from lodger.environments.environment import Containment
 from lodger.environments.sandbox.plan import Plan
 
 _BEST_FIRST = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
-NONE_HERE = "No sandbox is available here." + " Install bubblewrap for one." * (sys.platform == "linux")
+NONE_HERE = "No sandbox is available here." + (" Install bubblewrap for one." if sys.platform == "linux" else "")
 
 
 class Kind(Protocol):

@@ -18,14 +18,16 @@ class Plan(Struct, frozen=True):
     walls: tuple[str, ...] = ()  # hidden down to the names in them. These alone may be missing as yet
 
     @property
+    def hidden(self) -> list[str]:
+        return [guard.path for guard in self.guards if guard.how == "hidden"]
+
+    @property
     def hides_in_read_only_project(self) -> bool:
-        hidden = (guard.path for guard in self.guards if guard.how == "hidden")
-        return self.is_read_only and any(is_within(path, folder) for path in hidden for folder in self.shown)
+        return self.is_read_only and any(is_within(path, folder) for path in self.hidden for folder in self.shown)
 
     @property
     def readable(self) -> list[str]:
         """Of the scratch folder, and of what is hidden."""
         drafts = (path for path in self.shown if path == f"{self.scratch}/drafts")
-        hidden = [guard.path for guard in self.guards if guard.how == "hidden"]
-        lent = (path for path in self.lent if any(is_within(path, each) for each in hidden))
+        lent = (path for path in self.lent if any(is_within(path, each) for each in self.hidden))
         return [f"{self.scratch}/output", *drafts, *lent]

@@ -25,7 +25,7 @@ class Refusal(Exception):
 
     def response(self) -> bytes:
         body = f"{self}\n".encode()
-        challenge = 'Proxy-Authenticate: Basic realm="Lodger"\r\n' * (self.status == 407)
+        challenge = 'Proxy-Authenticate: Basic realm="Lodger"\r\n' if self.status == 407 else ""
         head = (
             f"HTTP/1.1 {self.status.value} {self.status.phrase}\r\nConnection: close\r\n{challenge}"
             f"Content-Type: text/plain; charset=utf-8\r\nContent-Length: {len(body)}\r\n\r\n"

@@ -107,7 +107,8 @@ class Spawner:
         for leader in list(self._exited):
             is_alone = not family.members(leader)
             if (status := statuses.get(leader)) is not None:
-                _say(self._lines[leader], f"exit {status if status >= 0 else 128 - status}{' alone' * is_alone}")
+                news = f"exit {status if status >= 0 else 128 - status}"
+                _say(self._lines[leader], f"{news} alone" if is_alone else news)
             if is_alone:
                 self._forget(leader)
 

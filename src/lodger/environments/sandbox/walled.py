@@ -20,7 +20,8 @@ def variables_within(walls: Walls, variables: dict[str, str], project: str, spar
     """Programs fail on a path that they are told of and can't read, so none is left that leads behind a wall."""
     if not walls.folders:
         return variables
-    kept = {name: rest for name, value in variables.items() if (rest := _less_hidden(walls, value)) or not value}
+    trimmed = {name: _less_hidden(walls, value) for name, value in variables.items()}
+    kept = {name: value for name, value in trimmed.items() if value or not variables[name]}
     if "HOME" not in kept:  # and with it went the name that git commits under
         author = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _AUTHOR.items()}
         kept |= author | {"HOME": spare_home}

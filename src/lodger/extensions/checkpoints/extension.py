@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 from lodger.core.content import Call
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Event, ToolResult
+from lodger.core.text import fenced
 from lodger.extensions.checkpoints.marks import Route, Step, marks_in, route
 from lodger.extensions.checkpoints.project import Project, SnapshotError
 from lodger.extensions.checkpoints.report import Restored
@@ -180,8 +180,7 @@ class Checkpoints(Extension):
 
 
 def _verbatim(text: str, language: str = "") -> Show:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return Show("\n".join([fence + language, text.removesuffix("\n"), fence]))
+    return Show(fenced(text.removesuffix("\n"), language))
 
 
 def _real(path: str | Path) -> Path:

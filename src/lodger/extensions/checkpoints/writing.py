@@ -2,18 +2,18 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+from lodger.environments.local_files import beside
+
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 _DRAFT = ".lodger-restoring"  # always the same, so that finishing an interrupted restore leaves none behind
 
 
 def write(root: Path, path: str, data: bytes, mode: int, *, replace: bool) -> None:
     """Wholly or not at all. Without `replace`, only an empty folder may be in its place."""
-    with _parent_of(root, path, make=True) as (folder, name):
+    with beside(path, root=str(root), make=True) as (folder, name):
         with suppress(FileNotFoundError):
             if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode) or not replace:
                 os.rmdir(name, dir_fd=folder)
@@ -34,25 +34,9 @@ def write(root: Path, path: str, data: bytes, mode: int, *, replace: bool) -> No
 
 def remove(root: Path, path: str) -> None:
     """With the folders that this leaves empty."""
-    with _parent_of(root, path) as (folder, name):
+    with beside(path, root=str(root)) as (folder, name):
         os.unlink(name, dir_fd=folder)
     with suppress(OSError):
         while path := path.rpartition("/")[0]:
-            with _parent_of(root, path) as (folder, name):
+            with beside(path, root=str(root)) as (folder, name):
                 os.rmdir(name, dir_fd=folder)
-
-
-@contextmanager
-def _parent_of(root: Path, path: str, make: bool = False) -> Iterator[tuple[int, str]]:
-    *parts, name = path.split("/")
-    folder = os.open(root, _FOLDER)
-    try:
-        for part in parts:
-            if make:
-                with suppress(FileExistsError):
-                    os.mkdir(part, dir_fd=folder)
-            parent, folder = folder, os.open(part, _FOLDER, dir_fd=folder)
-            os.close(parent)
-        yield folder, name
-    finally:
-        os.close(folder)

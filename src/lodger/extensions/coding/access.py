@@ -77,7 +77,7 @@ class Access:
         permissions, stay = context.find(Permissions) or Permissions(), self._workspace.stay(context)
         if is_wary(context):
             lasting, for_turn = await permissions.allowed_recipients(context)
-            stay.restrict([*lasting, *"*" * context.auto_approve], for_turn)
+            stay.restrict([*lasting, "*"] if context.auto_approve else lasting, for_turn)
         stay.admit(map(_without_port, named))
         return (*named, *await permissions.allowed_domains(context))
 

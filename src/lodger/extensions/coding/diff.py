@@ -54,7 +54,7 @@ def _hunks(old: list[str], new: list[str], skipped: int) -> Iterator[str]:
 
 def _range(start: int, end: int, skipped: int) -> str:
     """An empty range is named by the line before it."""
-    return f"{skipped + start + (end > start)},{end - start}"
+    return f"{skipped + (start + 1 if end > start else start)},{end - start}"
 
 
 def _marked(mark: str, lines: list[str]) -> Iterator[str]:

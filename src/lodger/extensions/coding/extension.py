@@ -77,7 +77,7 @@ class Coding(Extension):
         guarded = [str(PurePosixPath(self.folder, ".lodger")), *_each_absolute(guarded, absolute)]
         walls = [os.path.realpath(wall) for wall in _each_absolute(walls, _absolute)]
         barriers = Barriers(_each_absolute(protected, absolute), guarded, walls)
-        self._workspace = Workspace(self, self.environment, str(self.folder), barriers)
+        self._workspace = Workspace(self.environment, str(self.folder), barriers, self._workspaces_of)
         self._access = Access(self._workspace)
         self._shell = Shell(self._workspace, self._access, limits)
         self._limits, writer = limits, Writer(self._workspace, self._access)
@@ -156,6 +156,10 @@ class Coding(Extension):
             return result
         keep = self._workspace.stay(context).keep_result
         return await offloaded(context.mask(result), self._limits.within(context), keep)
+
+    @staticmethod
+    def _workspaces_of(context: Context) -> list[Workspace]:
+        return [each._workspace for each in context.find_all(Coding)]
 
     def _is_replaced(self, context: Context, name: str) -> bool:
         """Another extension's tool of the same name has spellings of its own."""

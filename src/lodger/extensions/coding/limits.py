@@ -46,4 +46,5 @@ def start_of(text: str, lines: int, size: int) -> str:
 def end_of(text: str, lines: int, size: int) -> str:
     """The last lines that fit. The first of them may lack its start."""
     end = text[-size:].encode(errors="replace")[-size:].decode(errors="ignore")
-    return "\n".join(end.split("\n")[-lines - end.endswith("\n") :])
+    pieces = lines + 1 if end.endswith("\n") else lines
+    return "\n".join(end.split("\n")[-pieces:])

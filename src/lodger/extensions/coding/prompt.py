@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from lodger.core.deltas import Notice
-from lodger.core.text import decode
+from lodger.core.text import decode, printable
 from lodger.environments.environment import Environment
 from lodger.environments.local import Local
 from lodger.extensions.coding.desk import Desk
@@ -55,8 +55,8 @@ def _about_draft(desk: Desk, has_shell: bool) -> str:
     if not desk.draft:
         return ""
     if not desk.draft.folder:
-        return _OVERLAY + _BESIDE_SHELL * has_shell
-    shared = f" These are links to the original, and so shared: {named(desk.draft.links)}." * bool(desk.draft.links)
+        return _OVERLAY + _BESIDE_SHELL if has_shell else _OVERLAY
+    shared = f" These are links to the original, and so shared: {named(desk.draft.links)}." if desk.draft.links else ""
     return _COPY.format(desk.originals[-1]) + shared
 
 
@@ -70,7 +70,7 @@ async def _opening_look(environment: Environment, folder: str) -> str:
     if not names:
         return "The folder is empty at the start."
     names.sort(key=lambda name: name.startswith("."))
-    shown = ", ".join(name if name.isprintable() else ascii(name) for name in names[:_NAMES_SHOWN])
+    shown = ", ".join(map(printable, names[:_NAMES_SHOWN]))
     return f"At the start it holds: {shown}{', and more' if len(names) > _NAMES_SHOWN else ''}"
 
 

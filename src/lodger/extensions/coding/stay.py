@@ -96,7 +96,7 @@ class Stay:
 
     def _may_send(self, host: str) -> bool:
         is_same_turn = self._restricted_in == self.context.state.turn.keys[:1]  # a subagent may be the wary one
-        allowed = (*self._lasting, *self._for_turn * is_same_turn)
+        allowed = self._lasting + self._for_turn if is_same_turn else self._lasting
         return not (is_same_turn or is_wary(self.context)) or any(covers_host(pattern, host) for pattern in allowed)
 
     def _output_folder(self) -> str:

@@ -31,10 +31,17 @@ from lodger.runtime.tools import ToolError
 class Workspace:
     """A project's folder in its environment, and the paths that are out of bounds."""
 
-    def __init__(self, extension: object, environment: Environment, folder: str, barriers: Barriers) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        folder: str,
+        barriers: Barriers,
+        workspaces_of: "Callable[[Context], list[Workspace]]",
+    ) -> None:
+        """`workspaces_of` gives those of a session's agent."""
         self.folder = folder
         self.shared = environment
-        self._extension = extension
+        self._workspaces_of = workspaces_of
         self._barriers = barriers
         self._stays: dict[str, Stay] = {}
 
@@ -103,7 +110,12 @@ class Workspace:
         """Tells whether a resolved path is protected, or a rule denies reading it."""
         site, desk = await self.project_site(context), await self.desk(context)
         denied = _denied(context, "read", site)
-        return lambda path: site.hides(path := desk.in_project(path)) or any_covers(denied, path)
+
+        def is_hidden(path: str) -> bool:
+            path = desk.in_project(path)
+            return site.hides(path) or any_covers(denied, path)
+
+        return is_hidden
 
     async def barrer(self, context: Context) -> Callable[[str], bool]:
         """Tells whether changing a resolved path is denied, or takes a person. A merge has nobody to ask."""
@@ -116,7 +128,8 @@ class Workspace:
         denied = (*controls, "/**/.git", *_denied(context, "write", site))
 
         def is_barred(path: str) -> bool:
-            default = site.need("write", path := desk.in_project(path)).default
+            path = desk.in_project(path)
+            default = site.need("write", path).default
             return hides(path) or any_covers(denied, path) or (isinstance(default, Ask) and default.firm)
 
         return is_barred
@@ -168,16 +181,17 @@ class Workspace:
         barriers, ancestor = self._barriers, context
         while ancestor.parent:
             ancestor = ancestor.parent
-            for each in ancestor.find_all(object):
-                if isinstance(theirs := getattr(each, "_workspace", None), Workspace) and theirs is not self:
+            for theirs in self._workspaces_of(ancestor):
+                if theirs is not self:
                     barriers = barriers.joined(theirs._barriers)
         return barriers
 
     def _host_of(self, context: Context) -> Context | None:
         """The parent whose stay it shares. A subagent that is an agent of its own may have other files or rules."""
         parent = context.parent
-        is_ours = parent and any(each is self._extension for each in parent.find_all(object))
-        return parent if parent and is_ours and parent.find_all(Permissions) == context.find_all(Permissions) else None
+        if not parent or self not in self._workspaces_of(parent):
+            return None
+        return parent if parent.find_all(Permissions) == context.find_all(Permissions) else None
 
     def _lineage(self, context: Context) -> list[Context]:
         """The children from the stay's owner down to this one."""

@@ -73,7 +73,7 @@ class Permissions(Extension):
         rulings = [self.rule_on(call.name, need) for need in needs]
         if any(isinstance(each.verdict, Ask) for each in rulings):  # only then is the store worth a visit
             grants, for_now = await _grants(context), _approved_in_turn(context)
-            rulings = [self.rule_on(call.name, need, grants + for_now * need.lasts_turn) for need in needs]
+            rulings = [self.rule_on(call.name, each, grants + for_now if each.lasts_turn else grants) for each in needs]
         verdict = verdict_of(rulings)
         if isinstance(verdict, Ask) and self._reviewer and all(map(_is_reviewable, rulings)):
             return await _reviewed(context, self._reviewer, call, verdict)
@@ -99,12 +99,10 @@ class Permissions(Extension):
 
     def denied(self, kind: str, site: Site) -> list[str]:
         """The patterns of the deny rules for "read", "write" or "domain", for an environment to enforce."""
-        rules = [
-            rule for rule in self._deny if rule.pattern and kind == ("write" if rule.name == "edit" else rule.name)
-        ]
+        rules = [rule for rule in self._deny if rule.kind == kind]
         if kind == "domain":
-            return [rule.pattern or "*" for rule in self._deny if rule.name == kind]
-        return [path for rule in rules for path in rule.paths(site.folder, site.home)]
+            return [rule.pattern or "*" for rule in rules]
+        return [path for rule in rules if rule.pattern for path in rule.paths(site.folder, site.home)]
 
     async def allowed_domains(self, context: Context) -> list[str]:
         return self._allowed("domain", await _grants(context))
@@ -156,6 +154,6 @@ async def _reviewed(context: Context, reviewer: Model, call: Call, ask: Ask) -> 
     opinion, reason = await review(context, reviewer, call, ask.reason)
     if opinion == "deny":
         return Deny(f"{ask.reason} A reviewing model refused it: {reason}")
-    return (
-        None if opinion == "approve" else replace(ask, reason=f"{ask.reason} The reviewer leaves it to you: {reason}")
-    )
+    if opinion == "approve":
+        return None
+    return replace(ask, reason=f"{ask.reason} The reviewer leaves it to you: {reason}")

@@ -65,7 +65,8 @@ async def needs_of(tool: Tool, context: Context, arguments: dict[str, Any]) -> l
         needs = await _guessed_needs(tool, arguments)
     if tool.approval:
         needs.append(Need(tool.name, default=Ask(f"{tool.name} needs approval.")))
-    return (needs or [Need(tool.name)]) + [through_tool(tool.name)] * tool.outward
+    needs = needs or [Need(tool.name)]
+    return [*needs, through_tool(tool.name)] if tool.outward else needs
 
 
 def command_needs(script: str, site: Site, *, leaving: bool = False) -> list[Need]:
@@ -87,7 +88,7 @@ def command_needs(script: str, site: Site, *, leaving: bool = False) -> list[Nee
         needs += [site.need("read", path) for path in step.names]
         needs += [_shell_write(path, site) for path in step.writes]
         needs += [Need("domain", host) for host in step.hosts]
-    return needs or [_leaving(script)] * leaving
+    return [_leaving(script)] if leaving and not needs else needs
 
 
 def reads_outside(steps: Sequence[Step]) -> bool:

@@ -23,6 +23,11 @@ class Rule(Struct, frozen=True):
     name: str
     pattern: str | None
 
+    @property
+    def kind(self) -> str:
+        """Of the needs that its pattern is about."""
+        return "write" if self.name == "edit" else self.name
+
     def restricts(self, tool: str, need: Need) -> bool:
         """As a rule that denies or asks, it matches widely: any spelling, and any case of a path."""
         if self.pattern is None:
@@ -61,7 +66,7 @@ class Rule(Struct, frozen=True):
         return need.kind in LEAVING and self.name == need.kind
 
     def _is_about(self, need: Need) -> bool:
-        return matches("write" if self.name == "edit" else self.name, need.kind)
+        return matches(self.kind, need.kind)
 
     def _matches(self, kind: str, subject: str) -> bool:
         pattern = self.pattern or ""

@@ -21,16 +21,15 @@ def is_available() -> bool:
 
 def launcher(plan: Plan, proxy_port: int) -> list[str]:
     """Raises `OSError` if a writable folder is so wide that confining commands to it would protect little."""
-    hidden = [guard.path for guard in plan.guards if guard.how == "hidden"]
     sessions = str(Path(plan.scratch).parent)
-    _refuse_to_expose(plan.writable, hidden, [sessions, *plan.walls])
+    _refuse_to_expose(plan.writable, plan.hidden, [sessions, *plan.walls])
     if plan.is_read_only and any(is_within(path, rules.SHARED_MEMORY) for path in plan.shown):
         raise OSError(errno.ENOTSUP, f"Landlock can't keep a project in {rules.SHARED_MEMORY} read-only")
     orders = {
         "abi": kernel.landlock_abi(),
         "writable": [*plan.writable, f"{plan.scratch}/tmp"],
         "readable": plan.readable,
-        "hidden": [*hidden, sessions, *plan.walls],
+        "hidden": [*plan.hidden, sessions, *plan.walls],
         "walls": plan.walls,
         "proxy_port": proxy_port,
         "keeps_modes": plan.is_read_only,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
+from lodger.core.text import printable
 from lodger.runtime.context import Context
 
 _TOPIC = "coding.draft"
@@ -28,4 +29,4 @@ def draft_of(context: Context) -> Draft | None:
 
 def named(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(name if name.isprintable() else ascii(name) for name in names[:_NAMES_SHOWN]) + more
+    return ", ".join(map(printable, names[:_NAMES_SHOWN])) + more

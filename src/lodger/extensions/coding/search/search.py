@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
-from lodger.core.text import decode, is_binary
+from lodger.core.text import decode, is_binary, printable
 from lodger.extensions.coding.desk import Desk
 from lodger.extensions.coding.limits import Limits, start_of
 from lodger.extensions.coding.place import Place, explained
@@ -54,7 +54,7 @@ class Search:
         page = start_of(text := "".join(found), min(_MAX_RESULTS, self._limits.lines), self._limits.size)
         if page != text:
             self._note(f"There are more than these {len(page.splitlines()):,}. Search more narrowly.")
-        notes = " ".join(self._walk.notes or [if_none] * (not found))
+        notes = " ".join(self._walk.notes) if self._walk.notes or found else if_none
         return page + f"[{notes}]" if notes else page.removesuffix("\n")
 
     async def names(self) -> AsyncGenerator[str]:
@@ -64,7 +64,7 @@ class Search:
             names = await self._walk.names(self._start.path)
         for name in names:
             if await self._may_show(posixpath.join(self._start.path, name)):
-                yield _printable(name)
+                yield printable(name)
 
     async def files(self, pattern: str) -> AsyncGenerator[str]:
         async for path in self._paths(pattern):
@@ -81,8 +81,9 @@ class Search:
                 paths = await candidates(stay.prepare(), project, paths, pattern, ignore_case, self._seconds)
             for path in paths:
                 await asyncio.sleep(0)
-                for number, line in await match(text, _MAX_RESULTS + 1) if (text := await self._text(path)) else ():
-                    yield f"{self._name_of(path)}:{number}:{line}"
+                if text := await self._text(path):
+                    for number, line in await match(text, _MAX_RESULTS + 1):
+                        yield f"{self._name_of(path)}:{number}:{line}"
 
     @property
     def _is_in_folder(self) -> bool:
@@ -121,11 +122,7 @@ class Search:
         return not (self._workspace.shared.shares_project and await self._walk.is_refused(path))
 
     def _name_of(self, path: str) -> str:
-        return _printable(path.removeprefix(posixpath.join(self._desk.folder, "")))
+        return printable(path.removeprefix(posixpath.join(self._desk.folder, "")))
 
     def _note(self, text: str) -> None:
         self._walk.notes[text] = None
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else ascii(name)

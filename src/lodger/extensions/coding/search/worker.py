@@ -12,7 +12,7 @@ _LINE_CHARACTERS = 300
 def _around(line: str, position: int) -> str:
     start = max(0, min(position - _LINE_CHARACTERS // 3, len(line) - _LINE_CHARACTERS))
     end = start + _LINE_CHARACTERS
-    return "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+    return ("…" if start > 0 else "") + line[start:end] + ("…" if end < len(line) else "")
 
 
 def _answer(value: object) -> None:
