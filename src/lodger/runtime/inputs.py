@@ -1,5 +1,6 @@
 """What a caller hands to a session: its checks, and the tags that set attachments apart from what was typed."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,7 @@ def text_of(file: Path) -> str:
         with file.open("rb") as stream:
             data = stream.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
-        others = [each.name for each in file.parent.glob(f"*{file.suffix}")]
+        others = [] if os.path.lexists(file) else [each.name for each in file.parent.glob(f"*{file.suffix}")]
         raise UsageError(f"{file} can't be read: {error.strerror}.{did_you_mean(file.name, others)}") from error
     if len(data) > _MAX_FILE_BYTES:
         raise UsageError(f"{file} is over the limit of {_MAX_FILE_BYTES:,} bytes.")
