@@ -1,4 +1,6 @@
 import json
+import tomllib
+from pathlib import Path
 
 import pytest
 from support.chat_server import say
@@ -35,6 +37,15 @@ def test_every_extra_and_key_is_named_and_a_local_server_is_left_alone(lodger):
     found = findings(lodger, env={"SPARE": "sk-spare"})
     assert {found[f"lodger[{name}]"]["status"] for name in ("bedrock", "vertex", "otel")} == {"ok"}
     assert "SPARE (environment)" in found["keys"]["detail"] and "first use" in found["model"]["detail"] and not asked
+
+
+def test_the_extras_are_those_of_the_package(lodger):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    names = extras.keys() - {"all", "dev"}
+    found = {id: each["status"] for id, each in findings(lodger).items() if id.startswith("lodger[")}
+    assert found == {f"lodger[{name}]": "ok" for name in names}
+    assert set(extras["all"][0].removeprefix("lodger[").removesuffix("]").split(",")) == names
 
 
 def test_a_first_run_is_pointed_to_setup_and_nothing_is_made(lodger):

@@ -348,7 +348,7 @@ class TestCommand:
     @only("daytona")
     def test_download_saves_an_archive_and_overwrites_nothing(self, lodger):
         lodger.will(wants("echo made >b"), say("Done."))("--env", "cloud", "--yes", "-p", "Go.")
-        lodger("-c", "-p", "/download out.tar.gz")
+        lodger("-c", "-p", "/download ~/out.tar.gz", env={"HOME": str(lodger.project)})
         assert "File exists" in lodger("-c", "-p", "/download out.tar.gz", status=2).stderr
         with tarfile.open(lodger.project / "out.tar.gz") as archive:
             assert archive.extractfile("./b").read() == b"made\n"

@@ -6,6 +6,9 @@ from support.command import CONFIG
 from support.savings import SAVINGS
 
 from lodger import UsageError, load_agent
+from lodger.conversation.conversation import Conversation, Options
+from lodger.profile.anchors import anchor_session
+from lodger.profile.profile import Profile
 
 
 async def key_sent(home, dotenv, save=SAVINGS["plain"]):
@@ -83,3 +86,16 @@ def test_every_built_in_tool_can_be_described(home, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tools = load_agent().tools
     assert len(tools) > 20 and all(tool.spec.description and tool.spec.parameters for tool in tools.values())
+
+
+async def test_a_session_whose_folder_is_on_another_machine_is_not_opened(lodger):
+    lodger.will(say("Hello."))("-p", "Hi.")
+    profile = Profile()
+    profile.store.machine = "here"
+    try:
+        (earlier,) = await profile.store.log.sessions()
+        await anchor_session(profile.store, earlier.id, "there")
+        with pytest.raises(UsageError, match="the machine there, and this is here"):
+            await Conversation.open(profile, Options(), earlier)
+    finally:
+        await profile.store.close()

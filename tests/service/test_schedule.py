@@ -83,6 +83,10 @@ def test_a_job_has_its_own_model_skill_and_folder_and_goes_to_the_owners_chat(se
     until(lambda: statuses(served, job) == ["done"])
 
 
+def test_a_folder_in_an_unknown_home_is_refused(lodger):
+    assert "is not a folder" in lodger("cron", "add", "1d", "Brief me", "--folder", "~no-such-user", status=2).stderr
+
+
 def test_a_job_can_stay_silent_or_be_skipped_at_no_cost(served):
     job = add(served, "1d", "Anything new?", "--check", "cat news", "--folder", ".", "--deliver", "telegram:1")
     served.start().lodger("cron", "run", job)

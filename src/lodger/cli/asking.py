@@ -26,6 +26,10 @@ def ask(question: str, default: str = "", check: Callable[[str], object] = str) 
                 return answer
 
 
+def agrees(question: str, *, by_default: bool) -> bool:
+    return ask(question, default="yes" if by_default else "no").lower() in ("y", "yes")
+
+
 def ask_secret(question: str) -> str:
     """The answer is not echoed, and may be empty."""
     while True:

@@ -5,8 +5,10 @@ import select
 import sys
 
 from lodger.cli.console import interruptible, note
-from lodger.conversation.attachments import attached, content_of, expanded
+from lodger.conversation.attachments import attached, content_of
 from lodger.core.content import Media
+from lodger.core.paths import expanded
+from lodger.runtime.inputs import tagged_stdin
 
 _PATIENCE_SECONDS = 3
 
@@ -33,4 +35,4 @@ def _piped(is_context: bool, hears: bool) -> str | Media:
     content = content_of(sys.stdin.buffer, "The piped input", hears)
     if isinstance(content, Media):
         return content
-    return f"<stdin>\n{content}\n</stdin>" if is_context and content.strip() else content.strip()
+    return tagged_stdin(content) if is_context and content.strip() else content.strip()

@@ -9,6 +9,7 @@ from typing import TypeVar
 from lodger.cli.findings import Finding, Status, Verdict
 from lodger.cli.installation import optional_parts, versions
 from lodger.core.errors import LodgerError, describe
+from lodger.core.paths import expanded
 from lodger.environments.environment import Containment
 from lodger.extensions.coding.access import UNCONFINED
 from lodger.models.local import weights
@@ -127,7 +128,7 @@ def _local_model(name: str) -> Verdict:
     """Not opened, since that would download or load it."""
     server_command()
     if file := name.partition("/")[2]:
-        weights.given(Path(os.path.expanduser(file)))  # noqa: PTH111 - unlike Path's, it bears an unknown ~name
+        weights.given(expanded(file))
     elif notice := download_notice():
         return Verdict("warning", notice)
     return Verdict("ok", name)

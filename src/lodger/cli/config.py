@@ -1,8 +1,5 @@
 """`lodger config`. It works on config.toml itself, so that it can mend one which doesn't load."""
 
-import os
-import shlex
-import subprocess
 import tempfile
 from argparse import Namespace
 from collections.abc import Mapping
@@ -13,8 +10,9 @@ import tomlkit
 
 from lodger.cli.console import confirm, note, say, say_json
 from lodger.cli.parsers import Actions
+from lodger.conversation.own_editor import run_editor
 from lodger.conversation.results import DONE, FAILED
-from lodger.core.errors import LodgerError, UsageError
+from lodger.core.errors import UsageError
 from lodger.profile import editing
 from lodger.profile.home import find_home
 from lodger.profile.setting_keys import Key, dotted, leaves, parse_key, parse_value, type_of
@@ -126,10 +124,4 @@ def _edit_until_valid(copy: Path, file: Path) -> None:
 
 
 def _run_editor(file: Path) -> None:
-    editor = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
-    try:
-        status = subprocess.run([*shlex.split(editor), file]).returncode
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Can't run the editor {editor!r}. Set VISUAL or EDITOR to one that you have.") from error
-    if status:
-        raise LodgerError(f"The editor ended with status {status}, so the settings are unchanged.")
+    run_editor(file, by_default="vi", if_it_fails="the settings are unchanged")

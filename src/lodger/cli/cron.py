@@ -11,6 +11,7 @@ from lodger.cli.parsers import Actions, count, invocation, money
 from lodger.conversation.lookup import handle
 from lodger.conversation.results import DONE
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.core.text import mend, one_line
 from lodger.profile.home import SERVICE_LOCK
 from lodger.profile.profile import Profile
@@ -39,7 +40,8 @@ def parse(arguments: list[str]) -> Namespace:
     actions.add("list", _list, json=True)
     actions.add("history", _history, json=True).add_argument("id", metavar="ID")
     for name, about in CHANGES.items():
-        (change := partial(_change, name)).__doc__ = about
+        change = partial(_change, name)
+        change.__doc__ = about
         actions.add(name, change).add_argument("id", metavar="ID")
     return actions.parser.parse_args(arguments)
 
@@ -51,7 +53,8 @@ async def _add(profile: Profile, options: Namespace) -> int:
     address = parse_address(options.deliver, profile.settings.channels) if options.deliver else None
     if options.model:
         profile.model(options.model)
-    if (folder := options.folder and options.folder.expanduser().resolve()) and not folder.is_dir():
+    folder = options.folder and expanded(options.folder).resolve()
+    if folder and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
     job = new_job(
         options.schedule,

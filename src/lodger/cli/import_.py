@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
-from lodger.cli.asking import ask
+from lodger.cli.asking import agrees
 from lodger.cli.console import note, say, say_json
 from lodger.cli.parsers import Parser
 from lodger.conversation.results import DONE, FAILED
@@ -50,7 +50,7 @@ def offer(profile: str | None, is_first_setup: bool) -> bool:
         except UsageError:
             continue
         question = f"Bring over your sessions and settings from {program.title} now? {source} stays as it is"
-        if ask(question, default="yes" if is_first_setup else "no").lower() in ("y", "yes"):
+        if agrees(question, by_default=is_first_setup):
             outcomes = _bring_over(program, source, profile)
             note(f"{_report(outcomes)}\n")
             has_model |= Outcome("model", "setting", "imported", note="", profile=profile) in outcomes
@@ -75,10 +75,12 @@ def _report(outcomes: list[Outcome], is_dry: bool = False) -> str:
     lines = []
     for profile, group in groupby(outcomes, lambda each: each.profile):
         ones = list(group)
+        where = f", in the profile {profile}" if profile else ""
         for status, heading in headings.items():
             if alike := [each for each in ones if each.status == status]:
-                lines += ["", f"{heading}{f', in the profile {profile}' * bool(profile)}:", *_listed(alike)]
-    lines += ["", "This was a dry run, and nothing was changed."] * is_dry
+                lines += ["", f"{heading}{where}:", *_listed(alike)]
+    if is_dry:
+        lines += ["", "This was a dry run, and nothing was changed."]
     return harmless("\n".join(lines).strip() or "There is nothing to bring over.")
 
 

@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 
 from lodger.cli.console import note, say_json, say_table
-from lodger.cli.parsers import Actions, count, invocation, money
-from lodger.conversation.conversation import Options
+from lodger.cli.parsers import Actions, invocation
+from lodger.cli.session_options import add_session_options, session_options
 from lodger.conversation.results import DONE, INTERRUPTED
 from lodger.core.errors import LodgerError, UsageError, did_you_mean
 from lodger.core.text import one_line
@@ -44,11 +44,7 @@ def parse(arguments: list[str]) -> Namespace:
     add.add_argument("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'", help="to send to the URL")
     add.add_argument("--description", default="", metavar="TEXT", help="a few words that tell the model what it is for")
     add.set_defaults(is_parted="--" in arguments)
-    serve = actions.add("serve", _serve, yes="approve what would be asked").add_argument
-    serve("-m", "--model", help="PROVIDER/NAME, or local")
-    serve("--env", metavar="NAME", help="where commands run: sandbox, local, files, or an [environments.NAME] table")
-    serve("--max-cost", metavar="USD", type=money, help="pause once a session has cost this much")
-    serve("--max-steps", metavar="N", type=count, help="pause a turn after this many replies from the model")
+    add_session_options(actions.add("serve", _serve, yes="approve what would be asked"))
     return actions.parser.parse_args(arguments)
 
 
@@ -64,7 +60,8 @@ async def _add(profile: Profile, options: Namespace) -> int:
     for variable, value in hidden.items():
         set_secret(profile.home / ".env", variable, value)
     change_settings(file, {("mcp", name): table})
-    note(f"Added {name} to {file}." + " The values of its variables and headers are in .env." * bool(hidden))
+    where_values = " The values of its variables and headers are in .env." if hidden else ""
+    note(f"Added {name} to {file}.{where_values}")
     row = await _row(profile.reloaded(), name)
     note(row["problem"] or f"It offers {row['offers']}.")
     return DONE
@@ -116,12 +113,12 @@ async def _login(profile: Profile, options: Namespace) -> int:
 async def _remove(profile: Profile, options: Namespace) -> int:
     """Take a server out of the settings, and forget its sign-in."""
     name, file = _known(profile, options.name), profile.home / "config.toml"
-    if name not in read_table(file).get("mcp", {}):
+    table = read_table(file).get("mcp", {}).get(name)
+    if table is None:
         raise UsageError(
             f"{name} is the project's. Take it out of {MCP} or .lodger/config.toml in {profile.project.root}."
         )
     server = usable(profile).get(name)
-    table = read_table(file)["mcp"][name]
     change_settings(file, {("mcp", name): None})
     for key, value in (table.get("env", {}) | table.get("headers", {})).items():
         if value == f"${{{_variable(name, key)}}}":
@@ -141,8 +138,7 @@ async def _serve(profile: Profile, options: Namespace) -> int:
     if sys.stdin.isatty():
         note("This command is for another program to start, and now waits for JSON-RPC. Ctrl+D ends it.")
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, os._exit, INTERRUPTED)  # the SDK would wait for stdin
-    limits = {"max_cost": options.max_cost, "max_steps": options.max_steps}
-    await serve(profile, Options(options.model, environment=options.env, auto_approve=options.yes, **limits))
+    await serve(profile, session_options(options))
     return DONE
 
 
@@ -198,7 +194,9 @@ def _without_values(name: str, server: McpServer) -> tuple[dict[str, Any], dict[
     for values in (table.get("env", {}), table.get("headers", {})):
         for key, value in values.items():
             if value and "${" not in value:
-                hidden[_variable(name, key)], values[key] = value, f"${{{_variable(name, key)}}}"
+                variable = _variable(name, key)
+                hidden[variable] = value
+                values[key] = f"${{{variable}}}"
     return table, hidden
 
 

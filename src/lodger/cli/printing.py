@@ -4,6 +4,7 @@ import asyncio
 import re
 import shlex
 from argparse import Namespace
+from collections.abc import Iterator
 
 from lodger.cli.console import note, say, say_json, say_table
 from lodger.cli.parsers import invocation
@@ -30,10 +31,7 @@ async def one_turn(conversation: Conversation, parts: list[str | Media], options
             return DONE
         prompt = [outcome.prompt, *parts[1:]] if isinstance(outcome.prompt, str) else outcome.prompt
     session, lodger = conversation.session, invocation(options)
-    flags = ["--tools", ",".join(options.tools)] if options.tools is not None else []
-    flags += ["--max-steps", str(options.max_steps)] if options.max_steps else []
-    flags += [] if options.max_cost is None else ["--max-cost", f"{options.max_cost:g}"]
-    go_on = f"{lodger} {shlex.join([*flags, '-r', session.id, '-p'])}"
+    go_on = f"{lodger} {shlex.join([*_limits(options), '-r', session.id, '-p'])}"
     if not prompt and (await session.state()).status == "cancelled" and not await session.queued():
         raise UsageError("The last turn was cancelled, so none is open. Give a prompt, or /retry.")
     result = await (_run_json if options.json else _run_printing)(session, prompt)
@@ -46,6 +44,16 @@ async def one_turn(conversation: Conversation, parts: list[str | Media], options
     elif result.status == "cancelled":
         note("The turn was cancelled.")
     return EXIT_STATUSES[result.status]
+
+
+def _limits(options: Namespace) -> Iterator[str]:
+    """The flags that a session does not keep, and so must be given again."""
+    if options.tools is not None:
+        yield from ("--tools", ",".join(options.tools))
+    if options.max_steps:
+        yield from ("--max-steps", str(options.max_steps))
+    if options.max_cost is not None:
+        yield from ("--max-cost", f"{options.max_cost:g}")
 
 
 def _say_outcome(outcome: Outcome | None) -> None:

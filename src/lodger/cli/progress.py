@@ -3,7 +3,7 @@
 import sys
 
 from lodger.cli.console import note
-from lodger.conversation.wording import headline
+from lodger.conversation.wording import COMPACTED, PICKING_UP, headline, retrying
 from lodger.core.deltas import Delta, Notice, Progress, Retrying
 from lodger.core.events import Compacted, Event, ModelFailed, Resumed, ToolResult, ToolStarted
 from lodger.core.text import harmless, one_line
@@ -29,11 +29,11 @@ class ProgressLines:
             case ModelFailed():
                 self._failure = item.message
             case Retrying():
-                note(f"{one_line(self._failure)} (attempt {item.attempt} of {item.attempts} in {item.seconds:.0f} s)")
+                note(retrying(item, one_line(self._failure)))
             case Compacted():
-                note("Summarised the older history to make room.")
+                note(COMPACTED)
             case Resumed(after="crash"):
-                note("Picking up an interrupted turn.")
+                note(PICKING_UP)
             case Notice(text):
                 note(text)
             case Progress(label):

@@ -68,9 +68,10 @@ async def serve(
 ) -> int:
     from lodger.web.server import serving
 
-    if (is_api_only := getattr(options, "api_only", False)) and not profile.store.machine:
+    store, is_api_only = profile.store, getattr(options, "api_only", False)
+    if is_api_only and not store.machine:
         raise UsageError("--api-only needs others to do the work, and so a store in PostgreSQL.")
-    lock_name, address = listening_marks(store := profile.store)
+    lock_name, address = listening_marks(store)
 
     @asynccontextmanager
     async def listening(service: "Service") -> AsyncIterator[None]:
@@ -128,7 +129,8 @@ async def _until_reachable(store: Store) -> None:
             await store.records.get("service", "url")
             return
         except Unavailable as error:
-            if cause != (cause := str(error)):
+            if str(error) != cause:
+                cause = str(error)
                 log.error("waiting for the store", error=cause)
         await asyncio.sleep(_OUTAGE_SECONDS)
 

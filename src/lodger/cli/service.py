@@ -31,7 +31,8 @@ def parse(arguments: list[str]) -> Namespace:
 
 def _install(options: Namespace) -> int:
     """Write the service's file, and start it now and from now on."""
-    manager = manager_of(launch := Launch.of(options.profile))
+    launch = Launch.of(options.profile)
+    manager = manager_of(launch)
     if options.print:
         say(manager.text.rstrip())
         return DONE
@@ -94,7 +95,8 @@ def _uninstall(options: Namespace) -> int:
 
 def _status(options: Namespace) -> int:
     """Say whether it is installed, and whether it runs. The exit status is 0 if it runs."""
-    manager = manager_of(launch := Launch.of(options.profile))
+    launch = Launch.of(options.profile)
+    manager = manager_of(launch)
     is_running = launch.home.is_dir() and asyncio.run(_is_lock_held(launch.home, options.profile))
     say(f"installed: {manager.file if manager.file.exists() else 'no'}")
     say(f"{manager.name}: {manager.state() if manager.answers() else 'does not answer'}")

@@ -10,7 +10,6 @@ from msgspec.structs import asdict
 
 from lodger.cli.console import confirm, note, say, say_json, say_table
 from lodger.cli.parsers import Actions, count, invocation
-from lodger.conversation.attachments import expanded
 from lodger.conversation.export import FORMATS, FileInTheWay, export, export_to_file
 from lodger.conversation.lookup import find_session, handle
 from lodger.conversation.results import DONE, FAILED
@@ -18,6 +17,7 @@ from lodger.conversation.wording import headline, in_full, when
 from lodger.core import events
 from lodger.core.codec import to_json
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.core.render import render
 from lodger.core.text import harmless, mend, one_line
 from lodger.profile.anchors import must_be_here
@@ -138,14 +138,14 @@ async def _replay(profile: Profile, options: Namespace) -> int:
     info = await find_session(profile, options.id)
     replies = [event for event in await handle(profile, info.id).events() if isinstance(event, events.Reply)]
     step = options.step or len(replies) or 1
-    state = await profile.store.log.load(info.id, replies[step - 1].parent if step <= len(replies) else None)
-    last = len(replies) + (state.turn.owes_reply and not state.round and bool(state.briefing))  # or one unanswered
+    reply = replies[step - 1] if step <= len(replies) else None
+    state = await profile.store.log.load(info.id, reply.parent if reply else None)
+    has_unanswered_request = state.turn.owes_reply and not state.round and state.briefing
+    last = len(replies) + 1 if has_unanswered_request else len(replies)
     if step > last:
         raise UsageError(f"Session {info.id} has no step {step}: it has {last}.")
     try:
-        body = profile.model(replies[step - 1].model if step <= len(replies) else info.model or "").encode(
-            render(state)
-        )
+        body = profile.model(reply.model if reply else info.model or "").encode(render(state))
     except UsageError as error:
         note(f"{error} The request is shown in Lodger's own form.")
         body = to_json(render(state))
@@ -180,8 +180,8 @@ def _described(event: events.Event) -> str | None:
         case events.Input():
             return f"{event.author}: {event.text or '(an image)'}"
         case events.Reply():
-            calls = [f"- {one_line(headline(call))}" for call in event.calls]
-            return "\n".join([f"assistant: {event.text}"] * bool(event.text) + calls)
+            words = [f"assistant: {event.text}"] if event.text else []
+            return "\n".join([*words, *(f"- {one_line(headline(call))}" for call in event.calls)])
         case events.ToolResult():
             return f"  {event.name}: {one_line(event.text) or '(no text)'}"
         case events.Asked():

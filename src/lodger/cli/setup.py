@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from lodger.cli.asking import ask, choose
+from lodger.cli.asking import agrees, ask, choose
 from lodger.cli.console import note
 from lodger.cli.import_ import offer
 from lodger.cli.parsers import Parser, invocation
@@ -20,7 +20,7 @@ from lodger.core.errors import LodgerError, UsageError
 from lodger.models.local.server import server_command
 from lodger.models.providers import Provider, key_variables, with_built_in
 from lodger.models.transport import Endpoint
-from lodger.profile.dotenv import read_dotenv
+from lodger.profile.dotenv import read_dotenv, with_environment
 from lodger.profile.editing import change_settings, set_secret
 from lodger.profile.home import home_of
 from lodger.profile.profile import download_notice
@@ -56,7 +56,7 @@ def _run(options: Namespace) -> int:
                 note(f"Start with: {lodger}\nTo use another model than {settings.model}, run setup again.")
                 return DONE
         note(f"Setting up {home}. Nothing is saved until the end, and Ctrl+C cancels.")
-        variables = read_dotenv(home / ".env") | {name: value for name, value in os.environ.items() if value}
+        variables = with_environment(read_dotenv(home / ".env"))
         plan = (
             _plan_channel(options.channel, settings, variables, home)
             if options.channel
@@ -120,7 +120,7 @@ def _plan_local() -> _Plan | None:
     except LodgerError as error:
         note(str(error))
         return None
-    if notice and ask(f"{notice}\nDownload it at first use?", default="yes").lower() not in ("y", "yes"):
+    if notice and not agrees(f"{notice}\nDownload it at first use?", by_default=True):
         return None
     return _Plan({("model",): "local"})
 

@@ -34,7 +34,8 @@ def interview(
             if setting.endswith("_env"):
                 answers[setting] = present
                 hint = " (Enter keeps the present one)" if secrets.get(present) or variables.get(present) else ""
-                secrets |= {present: secret} if (secret := ask_secret(question + hint)) else {}
+                if secret := ask_secret(question + hint):
+                    secrets[present] = secret
             else:
                 answer = ask(question, default=_NONE if present is None else present)
                 answers[setting] = None if answer == _NONE else answer
@@ -44,8 +45,9 @@ def interview(
         except LodgerError as error:
             note(f"{error}\nTry again, or press Ctrl+C.\n")
             continue
-        if not (kind.is_outside or kind.is_spoofable or (defaults | table).get("owners")):
-            chosen |= {"owners": [owner]} if (owner := _ask_owner(kind.id_form)) else {}
+        wants_owner = not (kind.is_outside or kind.is_spoofable or (defaults | table).get("owners"))
+        if wants_owner and (owner := _ask_owner(kind.id_form)):
+            chosen["owners"] = [owner]
         return chosen, secrets
 
 

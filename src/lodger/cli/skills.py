@@ -41,7 +41,7 @@ def parse(arguments: list[str]) -> Namespace:
 async def _list(profile: Profile, options: Namespace) -> int:
     """List the skills, with whatever is wrong."""
     view = profile.skills.library.view(options.scope)
-    folders = [each for name in SKILLS if (each := profile.project.root / name) in profile.untrusted]
+    folders = [profile.project.root / name for name in SKILLS if profile.project.root / name in profile.untrusted]
     untrusted = [skill for folder in folders for skill in Catalogue().scan(str(folder))]
     rows = [_row(view, skill, "loaded") for _, skill in sorted(view.skills.items())]
     rows += [_row(view, skill, "broken") for skill in view.broken]
@@ -93,7 +93,8 @@ async def _update(profile: Profile, options: Namespace) -> int:
         names = [name for name in wanted if wanted[name] == source]
         try:
             with interruptible(), installer.fetch(source, names, may_lack=True) as (parcels, problems):
-                if not (changed := list(filter(installer.differs, parcels))) and not problems:
+                changed = list(filter(installer.differs, parcels))
+                if not (changed or problems):
                     note(f"Up to date: {', '.join(names)}")
                 status = max(status, _offer(installer, changed, problems, options))
         except LodgerError as error:  # the other sources may do
@@ -134,7 +135,7 @@ def _described(parcel: Parcel) -> str:
     plain, code = [each for each in contents if each[0] == "file"], [each for each in contents if each[0] != "file"]
     lines = [f"{parcel.skill.name}: {parcel.skill.description}"]
     for kind, path, size in (*plain[:_MAX_PLAIN_FILES], *code):
-        warning = ": Python that runs outside the sandbox, with all your rights" * (kind == "tools")
+        warning = ": Python that runs outside the sandbox, with all your rights" if kind == "tools" else ""
         lines.append(f"  {kind:7}{path if path.isprintable() else ascii(path)} ({size:,} bytes){warning}")
     if len(plain) > _MAX_PLAIN_FILES:
         lines.append(f"  and {len(plain) - _MAX_PLAIN_FILES:,} more files")

@@ -31,7 +31,8 @@ def parse(arguments: list[str]) -> Namespace:
 
 async def _machines(profile: Profile, options: Namespace) -> int:
     """List the machines that have worked on this store, and say which are running."""
-    if not (store := profile.store).machine:
+    store = profile.store
+    if not store.machine:
         raise UsageError("This store is a file, for one machine. See: lodger store move --help")
     running = {each.key: await store.log.is_locked(lock_of(each.key)) for each in await store.records.scan(MACHINES)}
     if options.json:
@@ -50,7 +51,8 @@ async def _move(profile: Profile, options: Namespace) -> int:
     if not (url or source.machine):
         raise UsageError("The store is in SQLite already.")
     async with AsyncExitStack() as stack:
-        stack.push_async_callback((target := cast(SQLStore, profile.store_at(url))).close)
+        target = cast(SQLStore, profile.store_at(url))
+        stack.push_async_callback(target.close)
         if lock := await source.log.lock(SERVICE_LOCK):
             stack.push_async_callback(lock.release)
         if not lock or await is_in_use(source):
@@ -72,7 +74,8 @@ async def _move(profile: Profile, options: Namespace) -> int:
 async def _anchor_here(store: Store, machine: str) -> None:
     """Every folder that a file's sessions, jobs and tasks know is on this machine, unless they name another."""
     await anchor_all(store, machine, [job.anchor for job in await Jobs(store).all() if job.folder])
-    for task in (await (cards := Cards(store)).all()).values():
+    cards = Cards(store)
+    for task in (await cards.all()).values():
         if task.repository or task.workspace:
             await cards.change(task.id, lambda now: {"machine": now.machine or machine})
 

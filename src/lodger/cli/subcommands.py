@@ -91,7 +91,8 @@ def split_shared_options(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _parse(name: str, arguments: list[str]) -> Namespace:
-    options: Namespace = import_module(f"lodger.cli.{name}{'_' * iskeyword(name)}").parse(arguments)
+    module = f"{name}_" if iskeyword(name) else name
+    options: Namespace = import_module(f"lodger.cli.{module}").parse(arguments)
     return options
 
 

@@ -21,7 +21,6 @@ from lodger.core.content import Thinking
 from lodger.core.errors import LodgerError, UsageError
 from lodger.extensions.worktree import latest_session
 from lodger.profile.anchors import must_be_here
-from lodger.profile.environments import kept_environment
 from lodger.profile.profile import Profile, download_notice
 from lodger.stores import SessionInfo
 
@@ -72,14 +71,13 @@ async def _run(profile: Profile, options: Namespace) -> int:
         raise UsageError("-r needs an ID here. See: lodger sessions list")
     prompt = [] if options.rpc else gather_prompt(options.prompt, hears=bool(profile.settings.voice.listen))
     earlier = await _earlier_session(profile, options)
-    await must_be_here(profile.store, earlier)
+    await must_be_here(profile.store, earlier)  # before its worktree is looked for
     with suppress(LodgerError):  # the turn says so
         await profile.share()
     if not (prompt or earlier or is_interactive or options.rpc):
         raise UsageError('Say what to do, as in: lodger -p "Explain this project."')
     if not (options.model or profile.model_name or (earlier and earlier.model)):
         _offer_built_in_model(profile)
-    is_unattended, kept = not (is_interactive or options.rpc), await kept_environment(profile.store, earlier)
     chosen = Options(
         model=options.model,
         thinking=options.thinking,
@@ -88,11 +86,11 @@ async def _run(profile: Profile, options: Namespace) -> int:
         max_cost=options.max_cost,
         auto_approve=options.yes,
         environment=options.env,
-        is_unattended=is_unattended,
+        is_unattended=not (is_interactive or options.rpc),
     )
     async with (
         workplace(profile, options, earlier) as there,
-        Conversation(there, chosen, earlier, kept) as conversation,
+        await Conversation.open(there, chosen, earlier) as conversation,
     ):
         await conversation.approve_waiting()
         for warning in () if is_interactive else conversation.profile.warnings:

@@ -59,7 +59,8 @@ def _total(entries: list[Spent]) -> Usage:
 
 def _row(name: str, entries: list[Spent]) -> tuple[str, ...]:
     usage = _total(entries)
-    cost = "no price" if usage.cost is None else dollars(usage.cost) + "+" * any(each.unpriced for each in entries)
+    or_more = "+" if any(each.unpriced for each in entries) else ""
+    cost = "no price" if usage.cost is None else dollars(usage.cost) + or_more
     counts = sum(entry.requests for entry in entries), usage.input, usage.cache_read, usage.output
     return name, *(f"{each:,}" for each in counts), cost
 

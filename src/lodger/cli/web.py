@@ -27,15 +27,15 @@ async def _run(profile: Profile, options: Namespace) -> int:
         return await serve(profile, options, partial(_open, profile, options))
     if not (address := await profile.store.records.get(*record)):
         raise LodgerError("The service is just starting. Try again in a moment.")
-    await _open(profile, options, address.value, is_all=True)
+    await _open(profile, options, address.value, outlives_us=True)
     return DONE
 
 
-async def _open(profile: Profile, options: Namespace, url: str, is_all: bool = False) -> None:
+async def _open(profile: Profile, options: Namespace, url: str, outlives_us: bool = False) -> None:
     """The code is in the fragment, which no server or proxy is sent."""
     here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
     link = f"{here}/#code={await Logins(profile.store).new_code()}"
     note("This link signs you in, once and within ten minutes:")
     say(link)
     if not options.no_open:
-        open_in_browser(link, outlives_us=is_all)
+        open_in_browser(link, outlives_us=outlives_us)

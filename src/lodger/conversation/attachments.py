@@ -6,12 +6,12 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from lodger.core.codec import to_json
 from lodger.core.content import Media, media_in
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.core.text import decode
 from lodger.extensions.voice.formats import format_of, recording
-from lodger.runtime.inputs import MAX_INPUT_BYTES
+from lodger.runtime.inputs import MAX_INPUT_BYTES, tagged_file
 
 _MAX_MENTIONED_TEXT = 100_000
 _MAX_MENTIONS = 20
@@ -62,7 +62,7 @@ def attached(name: str, hears: bool, folder: Path = Path()) -> str | Media:
             content = content_of(stream, f"@{name}", hears)
     except OSError as error:
         raise UsageError(f"@{name} can't be read: {error.strerror}.") from error
-    return content if isinstance(content, Media) else f"<file path={to_json(name).decode()}>\n{content}\n</file>"
+    return content if isinstance(content, Media) else tagged_file(name, content)
 
 
 def content_of(stream: BinaryIO, name: str, hears: bool = False) -> str | Media:
@@ -78,7 +78,3 @@ def content_of(stream: BinaryIO, name: str, hears: bool = False) -> str | Media:
     if "\0" in (text := decode(data)):
         raise UsageError(f"{name} is neither text nor a PDF, PNG, JPEG, GIF or WebP file, nor a recording.")
     return text.rstrip("\n")
-
-
-def expanded(name: str) -> Path:
-    return Path(os.path.expanduser(name))  # noqa: PTH111 - unlike Path's, it leaves an unknown ~name alone

@@ -55,7 +55,7 @@ class Conversation:
     def __init__(
         self, profile: Profile, options: Options, earlier: SessionInfo | None = None, environment: str | None = None
     ) -> None:
-        """`environment` is the one that the earlier session keeps."""
+        """For an earlier session, use `open`, which finds the `environment` that it keeps."""
         self.environment = options.environment or environment
         self.options = options
         self.is_working = False  # set by the surface while it drives a turn
@@ -64,6 +64,12 @@ class Conversation:
         self.thinking = options.thinking or (earlier.thinking if earlier else None) or self.profile.settings.thinking
         self.agent = self._assemble(self.profile, model, self.thinking, self.environment)
         self.session = self._session(earlier.id if earlier else None)
+
+    @classmethod
+    async def open(cls, profile: Profile, options: Options, earlier: SessionInfo | None) -> Self:
+        """An earlier session goes on only on its own machine, and in the environment that it had."""
+        await must_be_here(profile.store, earlier)
+        return cls(profile, options, earlier, await kept_environment(profile.store, earlier))
 
     async def execute(self, line: str, on_event: Listener | None = None) -> Outcome | None:
         """Runs a slash command and carries out a `Switch` or `Configure`. The rest is for the surface to do."""
@@ -155,7 +161,7 @@ class Conversation:
 def _profile_for(profile: Profile, session: SessionInfo | None) -> Profile:
     """A session works in the folder where it began."""
     folder = session.folder if session else None
-    found = profile if folder in (None, mend(str(profile.folder))) else profile.reloaded(Path(folder or ""))
+    found = profile if folder is None or folder == mend(str(profile.folder)) else profile.reloaded(Path(folder))
     if session and session.scope and found.is_visitors:
         raise UsageError(
             f"Session {session.id} is that of {session.scope}, whose words would have your tools here. "

@@ -5,7 +5,12 @@ import time
 
 from lodger.core.codec import to_json
 from lodger.core.content import Call
+from lodger.core.deltas import Retrying
 from lodger.core.events import Asked
+
+COMPACTED = "The older history was summarised to make room."
+PICKING_UP = "Picking up an interrupted turn."
+BROKE_OFF = "That reply broke off, and is not kept."
 
 _TELLING = ("command", "pattern", "path", "prompt", "plan", "url", "query", "code")
 
@@ -32,11 +37,30 @@ def lasting(asked: Asked) -> str:
     return f"An approval that lasts allows: {', '.join(asked.rules)}"
 
 
+def options_of(asked: Asked) -> list[str]:
+    """The answers that a question offers. Its `state` is the tool's own, and so may hold anything."""
+    offered = asked.state.get("options") if asked.kind == "question" and isinstance(asked.state, dict) else None
+    return [str(each) for each in offered] if isinstance(offered, list) else []
+
+
+def retrying(retry: Retrying, failure: str) -> str:
+    return f"{failure} (attempt {retry.attempt} of {retry.attempts} in {retry.seconds:.0f} s)"
+
+
+def paused(reason: str | None) -> str:
+    return f"Paused. {reason} /retry goes on."
+
+
+def failed(reason: str | None) -> str:
+    return f"{reason} /retry tries again."
+
+
 def rounded(count: int) -> str:
     """Such as 950, 1.2k, 48k or 1.5M."""
     for size, unit in (1_000_000, "M"), (1_000, "k"):
         if count >= size:
-            return f"{count / size:.{int(count < 10 * size)}f}".removesuffix(".0") + unit
+            decimals = 1 if count < 10 * size else 0
+            return f"{count / size:.{decimals}f}".removesuffix(".0") + unit
     return str(count)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.masking import MASK
+from lodger.core.paths import expanded
 from lodger.core.text import one_line
 from lodger.environments import local_files
 from lodger.extensions.memory import Memory
@@ -69,8 +70,8 @@ class MemoryEntry(Belonging):
 
     def _places(self, destination: Destination) -> tuple[Memory, set[str]]:
         memory = Memory(destination.home / "memory")
-        served = Path(destination.settings.service.folder or destination.home / "workspaces" / OWNERS_WORKSPACE)
-        return memory, {memory.files(folder=folder)[self._target] for folder in (None, str(served.expanduser()))}
+        served = expanded(destination.settings.service.folder or destination.home / "workspaces" / OWNERS_WORKSPACE)
+        return memory, {memory.files(folder=folder)[self._target] for folder in (None, str(served))}
 
 
 class SkillFolder(Belonging):

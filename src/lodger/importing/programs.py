@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.importing.belonging import Found
-from lodger.importing.reading import expanded
 
 
 class Program(Struct, frozen=True):

@@ -88,9 +88,11 @@ class Providers:
         if table.api == "anthropic" and table.base_url and not table.base_url.rstrip("/").endswith("/v1"):
             table = replace(table, base_url=f"{table.base_url.rstrip('/')}/v1")  # Anthropic's SDK adds that itself
         if key is not None:
-            variable = f"{'KEY_' * ours[0].isdigit()}{ours.upper().replace('-', '_')}_API_KEY"
+            prefix = "KEY_" if ours[0].isdigit() else ""  # a variable can't begin with a digit
+            variable = f"{prefix}{ours.upper().replace('-', '_')}_API_KEY"
             table, keys = replace(table, api_key_env=variable), {variable: key}
-            note += f" Put its key in .env as {variable}." * (not key)
+            if not key:
+                note += f" Put its key in .env as {variable}."
         return Setting(("providers", ours), _given(msgspec.to_builtins(table)), note.strip(), keys)
 
 

@@ -1,6 +1,5 @@
 """Reading another program's files without changing them, even while it runs."""
 
-import os
 import shutil
 import sqlite3
 import time
@@ -38,10 +37,6 @@ def readable_variables(file: Path) -> dict[str, str]:
     with suppress(LodgerError, OSError):
         return variables_of(file)
     return {}
-
-
-def expanded(path: str | Path) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - unlike Path's, it bears an unknown ~name
 
 
 def json_in(file: Path) -> Any:

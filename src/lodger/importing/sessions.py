@@ -56,10 +56,11 @@ class ImportedSession(Belonging):
                 await log.delete(self.name)
             events = [mask(event) for event in self._events]
             prompts = (each.text for each in events if isinstance(each, Input) and not each.automatic)
+            folder = self._info.folder
             info = replace(
                 self._info,
                 title=one_line(mend(mask(self._info.title)) or next(prompts, ""), 60),
-                folder=folder if os.path.isdir(folder := self._info.folder or "") else None,  # noqa: PTH112 - never raises
+                folder=folder if folder and os.path.isdir(folder) else None,  # noqa: PTH112 - never raises
                 created=events[0].time,
                 updated=events[-1].time,
             )

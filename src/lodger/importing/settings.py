@@ -142,9 +142,10 @@ def mcp_server(name: str, entry: dict[str, Any], only: list[str] | None = None, 
     server = server_of({"type": entry.get("transport")} | entry, None)
     if only:
         server = replace(server, tools=only)
+    note = ""
     if hides_tools:
         server = replace(server, enabled=False)
-    note = "Some of its tools were hidden, so it is disabled. List the others in `tools`." * hides_tools
+        note = "Some of its tools were hidden, so it is disabled. List the others in `tools`."
     yield Setting(("mcp", plain_name(name)), server, note)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from lodger.core.errors import LodgerError, UsageError
+from lodger.core.paths import expanded
 from lodger.environments import environment as port
 from lodger.environments.settings import CLOUD_KINDS
 from lodger.extensions.coding import Coding
@@ -43,7 +44,7 @@ class Downloads(Extension):
 
     async def _download(self, invocation: Invocation) -> str:
         """Save the sandbox's project on this machine, as a .tar.gz file."""
-        file = self._folder / Path(invocation.text.strip() or time.strftime("sandbox-%Y%m%d-%H%M%S.tar.gz"))
+        file = self._folder / expanded(invocation.text.strip() or time.strftime("sandbox-%Y%m%d-%H%M%S.tar.gz"))
         try:
             archive = file.open("xb")
         except (OSError, ValueError) as error:

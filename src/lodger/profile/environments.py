@@ -1,6 +1,5 @@
 """Which environment a session works in."""
 
-import os
 import posixpath
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +8,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from lodger.core.errors import UsageError, did_you_mean
+from lodger.core.paths import expanded
 from lodger.environments.environment import Environment
 from lodger.environments.local import Local
 from lodger.environments.sandbox import Sandbox
@@ -41,7 +41,7 @@ def choose_environment(
         return SessionFiles(), WORKSPACE
     if table := settings.environments.get(name):
         if table.kind in CLOUD_KINDS:
-            upload = table.upload and str(folder / os.path.expanduser(table.upload))  # noqa: PTH111
+            upload = table.upload and str(folder / expanded(table.upload))
             table = replace(table, folder=posixpath.normpath(table.folder or WORKSPACE), upload=upload or None)
         if table.kind in ("ssh", *CLOUD_KINDS) and not (table.folder or "").startswith("/"):
             raise UsageError(f"environments.{name} needs `folder`: the project's full path on that host.")

@@ -3,23 +3,18 @@
 from pathlib import Path
 
 from lodger.core.errors import UsageError
-from lodger.core.text import decode
-
-_MAX_BYTES = 1_000_000
+from lodger.runtime.inputs import text_of
 
 
 def read_text(file: Path) -> str:
     """A missing file is an empty one. A file that is there but can't be read is an error."""
     try:
-        with file.open("rb") as stream:
-            data = stream.read(_MAX_BYTES + 1)
-    except OSError as error:
-        if isinstance(error, FileNotFoundError) and not file.is_symlink():
-            return ""
+        file.lstat()
+    except FileNotFoundError:
+        return ""
+    except OSError as error:  # such as a closed folder, which `lexists` would take for a missing file
         raise UsageError(f"{file} can't be read: {error.strerror}.") from error
-    if len(data) > _MAX_BYTES:
-        raise UsageError(f"{file} is over the limit of {_MAX_BYTES:,} bytes.")
-    return decode(data)
+    return text_of(file)
 
 
 def files_in(folder: Path, suffix: str = "") -> list[Path]:

@@ -4,8 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from lodger.core.paths import home_relative
 from lodger.core.text import mend
 from lodger.profile.additions import Addition
+from lodger.profile.project import from_repository_root
 
 
 def listing(home: Path, folder: Path, additions: Sequence[Addition]) -> dict[str, list[str]]:
@@ -21,9 +23,8 @@ def listing(home: Path, folder: Path, additions: Sequence[Addition]) -> dict[str
 
 def _instruction_files(home: Path, folder: Path) -> list[Path]:
     """Those that `Coding` will put in the prompt. It looks for them only once a session has begun."""
-    upward = [folder, *folder.parents]
-    depth = next((depth for depth, each in enumerate(upward) if os.path.lexists(each / ".git")), 0)
-    choices = [[home / "AGENTS.md"], *([each / "AGENTS.md", each / "CLAUDE.md"] for each in upward[depth::-1])]
+    choices = [[home / "AGENTS.md"]]
+    choices += [[each / "AGENTS.md", each / "CLAUDE.md"] for each in from_repository_root(folder)]
     chosen = (next(filter(os.path.isfile, files), None) for files in choices)
     return [file for file in dict.fromkeys(chosen) if file and file.stat().st_size]
 
@@ -31,5 +32,4 @@ def _instruction_files(home: Path, folder: Path) -> list[Path]:
 def _short(file: Path, folder: Path) -> str:
     if file.parent in (folder, *folder.parents):
         return mend(os.path.relpath(file, folder))
-    user = Path(os.path.expanduser("~"))  # noqa: PTH111 - unlike Path's, it bears a user with no home
-    return mend(f"~/{file.relative_to(user)}" if file.is_relative_to(user) else str(file))
+    return mend(home_relative(file))

@@ -70,6 +70,13 @@ class Project:
         return os.path.lexists(folder / ".git") or (os.path.lexists(own) and _real(own) not in self._homes)
 
 
+def from_repository_root(folder: Path) -> list[Path]:
+    """The folders from the root of its git repository down to itself. Outside a repository, only itself."""
+    upward = [folder, *folder.parents]
+    height = next((height for height, each in enumerate(upward) if os.path.lexists(each / ".git")), 0)
+    return upward[height::-1]
+
+
 def _read_decisions(file: Path) -> dict[str, bool]:
     if not (text := read_text(file).strip()):
         return {}

@@ -17,7 +17,6 @@ from lodger.conversation.wording import headline
 from lodger.core.errors import LodgerError
 from lodger.core.events import Input, ToolStarted
 from lodger.extensions.recall.reading import read_around
-from lodger.profile.environments import kept_environment
 from lodger.profile.profile import Profile
 from lodger.runtime.result import Result
 from lodger.stores.store import SessionInfo, day_of
@@ -52,8 +51,8 @@ class _Offer:
         """Give a task to Lodger, the user's agent, which works with their memory, skills and tools."""
         earlier = await self._owners(session) if session else None
         try:
-            environment = await kept_environment(self._profile.store, earlier)
-            async with Conversation(Profile(self._profile.name), self._options, earlier, environment) as conversation:
+            profile = Profile(self._profile.name)  # with a store of its own, which the conversation closes
+            async with await Conversation.open(profile, self._options, earlier) as conversation:
                 return _outcome(await _turn(conversation, prompt, context))
         except LodgerError as error:
             raise ToolError(str(error)) from error
@@ -112,7 +111,8 @@ async def _report(steps: asyncio.Queue[str], context: Context) -> None:
     """Which also keeps a client's deadline from running out."""
     count = 0
     while step := await steps.get():
-        await context.report_progress(count := count + 1, message=step)
+        count += 1
+        await context.report_progress(count, message=step)
 
 
 def _outcome(result: Result[str]) -> Outcome:

@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import Literal
 
 from rich.text import Text
 
-from lodger.conversation.wording import lasting
+from lodger.conversation.wording import lasting, options_of
 from lodger.core.errors import UsageError
 from lodger.core.events import Asked
 from lodger.core.text import one_line
@@ -26,8 +27,8 @@ class Approvals:
         self._dialogs = dialogs
         self._transcript = transcript
 
-    async def put(self, asked: Asked, session: Session, folder: Path) -> str:
-        """Gives "answered", "later", or "stop" for Esc."""
+    async def put(self, asked: Asked, session: Session, folder: Path) -> Literal["answered", "later", "stop"]:
+        """Esc is what stops."""
         options = _options(asked)
         if asked.kind == "approval":
             title = Text.assemble(plain(asked.call.name, "bold"), "  ", plain(asked.reason, "dim"))
@@ -87,7 +88,4 @@ class Approvals:
 
 
 def _options(asked: Asked) -> dict[str, str]:
-    offered = asked.state.get("options") if asked.kind == "question" and isinstance(asked.state, dict) else None
-    return (
-        {str(number): str(option) for number, option in enumerate(offered[:9], 1)} if isinstance(offered, list) else {}
-    )
+    return {str(number): option for number, option in enumerate(options_of(asked)[:9], 1)}

@@ -125,4 +125,4 @@ def _shown(value: Any) -> str:
 
 
 def _lines(count: int) -> str:
-    return f"{count:,} line{'s' * (count != 1)}"
+    return "1 line" if count == 1 else f"{count:,} lines"

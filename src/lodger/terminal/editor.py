@@ -151,7 +151,8 @@ class Editor:
 
     def _folded(self, text: str) -> str:
         lines = text.rstrip("\n").count("\n") + 1
-        mark = f"[paste #{len(self._pastes) + 1}: {f'{lines:,} lines' if lines > 1 else f'{len(text):,} characters'}]"
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        mark = f"[paste #{len(self._pastes) + 1}: {size}]"
         self._pastes[mark] = text
         return mark
 

@@ -13,9 +13,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from lodger.conversation.attachments import expanded
+from lodger.core.paths import expanded
 from lodger.core.text import harmless, mend
 from lodger.environments.ignoring import Rules, is_ignored, rules_in
+from lodger.profile.project import from_repository_root
 
 _MAX_FILES = 200_000
 _MAX_GIT_BYTES = 30_000_000
@@ -105,7 +106,7 @@ def _can_be_typed(path: str) -> bool:
 
 def _scan(folder: Path) -> Iterator[str]:
     deadline = time.monotonic() + _SCAN_SECONDS
-    above = _folders_above(folder)
+    above = from_repository_root(folder)[:-1]
     tracked, untracked = [], []
     if above or os.path.lexists(folder / ".git"):
         tracked = _ask_git(folder, deadline, "--cached", "--recurse-submodules")
@@ -117,13 +118,6 @@ def _scan(folder: Path) -> Iterator[str]:
     yield from tracked + untracked
     for repository in (path for path in untracked if path.endswith("/")):  # git doesn't look into another one
         yield from _walk(folder, repository, [], deadline)
-
-
-def _folders_above(folder: Path) -> list[Path]:
-    """From the root of the repository down to the folder's parent. Outside a repository there are none."""
-    lineage = [folder, *folder.parents]
-    root = next((height for height, each in enumerate(lineage) if os.path.lexists(each / ".git")), 0)
-    return lineage[root:0:-1]
 
 
 def _ask_git(folder: Path, deadline: float, *options: str) -> list[str]:
@@ -168,7 +162,7 @@ def _walk(root: Path, start: str, inherited: list[Rules], deadline: float) -> It
 def _listing(folder: Path) -> list[str]:
     try:
         with os.scandir(folder) as entries:
-            return [entry.name + "/" * _is_folder(entry) for entry in islice(entries, _MAX_FILES)]
+            return [f"{each.name}/" if _is_folder(each) else each.name for each in islice(entries, _MAX_FILES)]
     except (OSError, ValueError):
         return []
 

@@ -34,7 +34,8 @@ def styled(line: str, style: str = "") -> Text:
         elif kind == "image":
             text.append(plain(f"[image: {token.content}] ({token.attrs['src']})", "dim"))
         else:
-            text.append(plain(token.content.replace("\n", " "), " ".join([*active, "cyan" * (kind == "code_inline")])))
+            colour = "cyan" if kind == "code_inline" else ""
+            text.append(plain(token.content.replace("\n", " "), " ".join([*active, colour])))
     return text
 
 

@@ -25,7 +25,7 @@ class Menu:
     def lines(self, width: int, height: int) -> list[Block]:
         start = max(0, min(self._at - height // 2, len(self.choices) - height))
         shown = self.choices[start : start + height]
-        labels = [plain(f"{choice.label.replace(chr(10), ' ')}{' ✓' * choice.current}") for choice in shown]
+        labels = [plain(choice.label.replace("\n", " ") + (" ✓" if choice.current else "")) for choice in shown]
         details = min(max((len(choice.detail) for choice in shown), default=0), width // 3)
         column = min(max((label.cell_len for label in labels), default=0), width - details - 4)
         lines: list[Block] = []

@@ -3,10 +3,10 @@
 from rich.text import Text
 
 from lodger.conversation.conversation import Conversation
+from lodger.core.paths import home_relative
 from lodger.environments.sandbox import kinds
 from lodger.runtime.commands import Table
 from lodger.terminal.paint import Block, Hanging, plain
-from lodger.terminal.status import home_relative
 
 KEYS = Table(
     ("Key", "Does"),

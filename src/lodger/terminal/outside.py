@@ -1,16 +1,12 @@
 """Writing in the person's own editor."""
 
-import os
-import shlex
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prompt_toolkit.application import in_terminal
 
-from lodger.core.errors import LodgerError, UsageError
 from lodger.core.text import decode, mend
 from lodger.runtime.threads import in_thread
 
@@ -29,11 +25,7 @@ async def edited_outside(text: str) -> str:
 
 
 def _run_editor(file: Path) -> None:
-    chosen = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
-    editor = chosen or next(filter(shutil.which, ("editor", "nano")), "vi")
-    try:
-        status = subprocess.call([*shlex.split(editor), file])
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Can't run the editor {editor!r}. Set VISUAL or EDITOR to one that you have.") from error
-    if status:
-        raise LodgerError(f"The editor ended with status {status}, so the text is unchanged.")
+    from lodger.conversation.own_editor import run_editor
+
+    usual = next(filter(shutil.which, ("editor", "nano")), "vi")
+    run_editor(file, by_default=usual, if_it_fails="the text is unchanged")

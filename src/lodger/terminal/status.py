@@ -11,6 +11,7 @@ from lodger.conversation.conversation import Conversation
 from lodger.conversation.wording import duration, rounded
 from lodger.core.deltas import Delta, Progress, Retrying
 from lodger.core.events import Event, Input, ModelFailed
+from lodger.core.paths import home_relative
 from lodger.core.state import READ_ONLY, State
 from lodger.core.text import dollars, one_line
 from lodger.terminal.paint import Block, clipped, plain
@@ -77,14 +78,12 @@ def status_lines(conversation: Conversation, state: State, branch: str, width: i
     spent = [f"↑{rounded(usage.input)} ↓{rounded(usage.output)}"] if usage.input else []
     spent += [f"cache {usage.cache_read / usage.input:.0%}"] if usage.input else []
     spent += [dollars(usage.cost)] if usage.cost else []
-    figures = Text.assemble(figures, ("".join(f" {'· ' * (width > 50)}{each}" for each in spent), "dim"))
-    if (room := width - len(f"{name} · ") - figures.cell_len - 2) >= min(len(place), 30):
+    gap = " · " if width > 50 else " "
+    figures = Text.assemble(figures, ("".join(gap + each for each in spent), "dim"))
+    room = width - len(f"{name} · ") - figures.cell_len - 2
+    if room >= min(len(place), 30):
         return [_ends(place, room, Text.assemble(plain(f"{name} · ", "dim"), figures), width)]
     return [_ends(place, max(width - len(name) - 2, width // 3), plain(name, "dim"), width), clipped(figures)]
-
-
-def home_relative(path: Path) -> str:
-    return str("~" / path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)
 
 
 def git_branch(folder: Path) -> str:

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 from rich.text import Text
 
+from lodger.conversation import wording
 from lodger.core import deltas, events
 from lodger.core.content import Call, Reasoning
 from lodger.core.content import Text as Words
 from lodger.core.text import one_line
+from lodger.runtime.inputs import attached_path
 from lodger.terminal import cards
 from lodger.terminal.markdown import MarkdownStream, markdown
 from lodger.terminal.paint import Block, Hanging, plain
@@ -70,7 +72,7 @@ class Transcript:
                 self._result(item)
             case events.ModelFailed() if self._has_streamed:
                 self.end_stream()
-                self.note("That reply broke off, and is not kept.", "yellow")
+                self.note(wording.BROKE_OFF, "yellow")
             case events.Logged() if remark := _remark(item):
                 self.end_stream()
                 self.note(*remark)
@@ -161,26 +163,26 @@ class Transcript:
 def _remark(event: events.Logged) -> tuple[str, str] | None:
     match event:
         case events.Compacted():
-            return "The older history was summarised to make room.", "dim"
+            return wording.COMPACTED, "dim"
         case events.ImagesRemoved():
             return "The provider rejected an attachment, so it was taken out.", "yellow"
         case events.Branched():
             return "Now at another point of the session.", "dim"
         case events.Resumed(after="crash"):
-            return "Picking up an interrupted turn.", "dim"
+            return wording.PICKING_UP, "dim"
         case events.Paused(reason):
-            return f"Paused. {reason} /retry goes on.", "yellow"
+            return wording.paused(reason), "yellow"
         case events.TurnEnded(status="cancelled"):
             return "Stopped.", "yellow"
         case events.TurnEnded(status="failed"):
-            return f"{event.error} /retry tries again.", "red"
+            return wording.failed(event.error), "red"
     return None
 
 
 def _shortened(text: str) -> str:
+    if path := attached_path(text):
+        return f'["{path}", attached]'
     lines = text.strip("\n").split("\n")
-    if text.startswith("<file "):
-        return f"[{lines[0].removeprefix('<file path=').removesuffix('>')}, attached]"
     if len(lines) <= _PROMPT_LINES and len(text) <= 2_000:
         return "\n".join(lines)
     return "\n".join(lines[: _PROMPT_LINES // 2])[:600] + f"\n… {len(text):,} characters in all"

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from lodger.conversation.attachments import expanded
 from lodger.conversation.commands.situation import Situation
 from lodger.conversation.export import export_to_file
 from lodger.conversation.lookup import find_session
 from lodger.conversation.wording import when
 from lodger.core.errors import UsageError
 from lodger.core.events import Reply
+from lodger.core.paths import expanded
 from lodger.runtime.commands import Choice, Choose, Copy, Draft, Invocation, Switch
 
 _MAX_LISTED = 500

@@ -83,7 +83,7 @@ def _step(step: Step) -> str:
 
 
 def _folded(kind: str, summary: str, body: str, *, is_open: bool = False) -> str:
-    return f'<details class="{kind}"{" open" * is_open}><summary>{summary}</summary>{body}</details>'
+    return f'<details class="{kind}"{" open" if is_open else ""}><summary>{summary}</summary>{body}</details>'
 
 
 def _image(image: Media) -> str:

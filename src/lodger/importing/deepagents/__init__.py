@@ -37,8 +37,9 @@ def _belongings(home: Path, agent: str, others: list[str]) -> Found:
     yield from guarded("skill", "skills", skills_in(home / agent / "skills"))
     for file in sorted((home / agent).glob("agents/*/AGENTS.md")):
         yield from guarded("file", file, _subagent(file, providers))
-    for each in (each for name in ("hooks.json", "extensions", "plugins") if (each := home / name).exists()):
-        yield Left("extension", each.name, "It is written for Deep Agents Code.")
+    for name in ("hooks.json", "extensions", "plugins"):
+        if (home / name).exists():
+            yield Left("extension", name, "It is written for Deep Agents Code.")
     if database := next(filter(Path.is_file, (home / ".state/sessions.db", home / "sessions.db")), None):
         yield from guarded("session", database.name, _threads(database, agent, others))
 
@@ -47,7 +48,9 @@ def _subagent(file: Path, providers: Providers) -> Found:
     fields, prompt = split_front_matter(text_in(file))
     model = model_name(fields["model"], providers) if fields.get("model") else None
     kind = Subagent(fields.get("name") or file.parent.name, fields.get("description", ""))  # which checks them
-    lines = [f"description: {json.dumps(kind.description, ensure_ascii=False)}", *[f"model: {model}"] * bool(model)]
+    lines = [f"description: {json.dumps(kind.description, ensure_ascii=False)}"]
+    if model:
+        lines.append(f"model: {model}")
     yield Document(f"agents/{kind.name}.md", "\n".join(["---", *lines, "---", prompt]), model)
 
 

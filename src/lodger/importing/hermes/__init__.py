@@ -6,6 +6,7 @@ from hashlib import md5
 from pathlib import Path
 from typing import Literal
 
+from lodger.core.paths import expanded
 from lodger.extensions.skills.skill import Skill
 from lodger.importing.belonging import Found, Left, guarded
 from lodger.importing.files import Document, MemoryEntry, skills_in
@@ -13,7 +14,7 @@ from lodger.importing.hermes.chats import channels, paired_people
 from lodger.importing.hermes.jobs import jobs
 from lodger.importing.hermes.sessions import sessions
 from lodger.importing.hermes.settings import Config
-from lodger.importing.reading import expanded, text_in
+from lodger.importing.reading import text_in
 from lodger.importing.settings import variables_in
 from lodger.profile.files import files_in
 

@@ -112,9 +112,8 @@ class PausedJob(Belonging):
 
 def jobs(home: Path, config: Config) -> Found:
     written = json_in(home / "cron/jobs.json")
-    for number, each in enumerate(
-        shaped((written.get("jobs") if isinstance(written, dict) else written) or [], list[Any]), 1
-    ):
+    listed = written.get("jobs") if isinstance(written, dict) else written
+    for number, each in enumerate(shaped(listed or [], list[Any]), 1):
         yield from guarded("job", f"number {number}", _job(each, config))
 
 

@@ -89,7 +89,9 @@ def _parsed(file: Path) -> Any:
 
 
 def _listed(names: list[str] | str) -> list[str]:
-    return names if isinstance(names, list) else [names] * bool(names)
+    if isinstance(names, list):
+        return names
+    return [names] if names else []
 
 
 def _mcp_server(name: str, entry: Any) -> Found:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lodger.core.paths import expanded
 from lodger.importing.belonging import FAULTS, Found, Left, guarded
 from lodger.importing.files import document, skills_in
 from lodger.importing.pi.sessions import session_in
 from lodger.importing.pi.settings import Preferences, hosts, keys, mcp_servers, preferences
 from lodger.importing.providers import Providers
-from lodger.importing.reading import expanded, json_in, shaped
+from lodger.importing.reading import json_in, shaped
 from lodger.profile.files import files_in
 
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")

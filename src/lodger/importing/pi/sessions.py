@@ -18,6 +18,7 @@ from lodger.importing.belonging import Found
 from lodger.importing.history import History, call_of, content_of, words_of
 from lodger.importing.reading import moment_of
 from lodger.importing.sessions import ImportedSession, session_id
+from lodger.runtime.inputs import tagged_command
 from lodger.stores.store import SessionInfo
 
 _NEWEST_VERSION = 3
@@ -66,7 +67,8 @@ def session_in(file: Path) -> Found:
         return
     header = _header(lines[0])
     entries = list(_entries(lines, header.version))
-    history, places = History(), dict[str | None, tuple[int, int]]({None: (0, 0)})  # the heads before and after each
+    history = History()
+    places: dict[str | None, tuple[int, int]] = {None: (0, 0)}  # the heads before and after each entry
     edits = _edits(entries)
     for entry in entries:
         history.time = moment_of(entry.timestamp) or history.time
@@ -86,7 +88,8 @@ def session_in(file: Path) -> Found:
     title = next((each.name for each in reversed(entries) if each.type == "session_info"), None)
     origin = header.parent_session and session_id("pi", Path(header.parent_session).stem.partition("_")[2])
     damaged = len(lines) - 1 - len(entries)
-    note = f"{file.name} has {damaged} line{'s' * (damaged > 1)} that can't be read. The rest came." * bool(damaged)
+    unread = "1 line" if damaged == 1 else f"{damaged} lines"
+    note = f"{file.name} has {unread} that can't be read. The rest came." if damaged else ""
     yield ImportedSession(SessionInfo(session_id("pi", header.id), title or "", header.cwd, origin), history, note)
 
 
@@ -114,7 +117,8 @@ def _entries(lines: list[str], version: int) -> Iterator[_Entry]:
 
 def _edits(entries: list[_Entry]) -> dict[str, Any]:
     """What the model is shown in place of an entry's content, on the branch that is current. None is nothing."""
-    edits, on_path = dict[str, Any](), entries[-1].id if entries else None
+    edits: dict[str, Any] = {}
+    on_path = entries[-1].id if entries else None
     for entry in reversed(entries):
         if entry.id == on_path:
             on_path = entry.parent_id
@@ -134,7 +138,7 @@ def _enter(entry: _Entry, edits: dict[str, Any], history: History) -> None:
         case "toolResult":
             history.result(message.tool_call_id, content_of(content), message.is_error)
         case "bashExecution" if not message.exclude_from_context:
-            history.tell(f"<command>\nThe user ran: {message.command}\n\n{message.output}\n</command>")
+            history.tell(tagged_command(message.command, message.output))
         case "custom_message" | "custom" | "hookMessage":
             history.tell(*content_of(content))
         case "branch_summary":

@@ -148,7 +148,7 @@ def _provider(name: str, table: Any, home: Path, providers: Providers) -> Found:
             yield _host(ours, way, _APIS.get(api) if api else providers.api_of(name), providers)
         else:
             yield from _key(name, host.api_key, providers) if host.api_key and not credential else ()
-            yield from unused(f"providers.{name}", table, ["apiKey", *["models"] * (not models)])
+            yield from unused(f"providers.{name}", table, ["apiKey"] if models else ["apiKey", "models"])
 
 
 def _host(name: str, host: _Host, api: Api | None, providers: Providers) -> Setting | Left:
@@ -159,17 +159,24 @@ def _host(name: str, host: _Host, api: Api | None, providers: Providers) -> Sett
         )
     headers = {header: text for header, value in host.headers.items() if (text := _literal(value)) is not None}
     lost, key = sorted(host.headers.keys() - headers), host.api_key
-    variable = re.fullmatch(r"\$\{?([A-Za-z_]\w*)\}?", key)
+    if reference := re.fullmatch(r"\$\{?([A-Za-z_]\w*)\}?", key):
+        variable, secret = reference[1], None
+    elif key:
+        variable, secret = None, _literal(key) or ""
+    else:
+        variable, secret = providers.variable_of(name), None
     provider = Provider(
         host.base_url,
-        variable[1] if variable else None if key else providers.variable_of(name),
+        variable,
         api=api,
         quirks=_quirks(host.compat),
         headers=headers or None,
         models={each.id: _model(each) for each in host.models} or None,
     )
-    notes = [f"It comes without {', '.join(lost)}." * bool(lost), _IS_A_COMMAND * key.startswith("!")]
-    return providers.host(name, provider, (_literal(key) or "") if key and not variable else None, " ".join(notes))
+    notes = [f"It comes without {', '.join(lost)}."] if lost else []
+    if key.startswith("!"):
+        notes.append(_IS_A_COMMAND)
+    return providers.host(name, provider, secret, " ".join(notes))
 
 
 def _model(model: _Model) -> ModelSettings:

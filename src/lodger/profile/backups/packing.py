@@ -73,7 +73,8 @@ class _Packer:
         self._archive.addfile(member, io.BytesIO(data))
 
     def add_store(self, copy: Path) -> None:
-        member = _member(PurePosixPath(STORE), found := copy.stat())
+        found = copy.stat()
+        member = _member(PurePosixPath(STORE), found)
         member.size = found.st_size
         with copy.open("rb") as content:
             self._put(member, content)
@@ -114,7 +115,8 @@ class _Packer:
 
     def _add_file(self, descriptor: int, path: PurePosixPath) -> None:
         """By way of a copy, since tar states the size first, and the file may shrink meanwhile."""
-        member = _member(path, found := os.fstat(descriptor))
+        found = os.fstat(descriptor)
+        member = _member(path, found)
         if found.st_size > _MAX_FILE_BYTES:
             raise _LeftOut(f"it is over {_MAX_FILE_BYTES // 10**9} GB")
         with tempfile.SpooledTemporaryFile(_CHUNK, dir=str(self._spool_folder)) as content:

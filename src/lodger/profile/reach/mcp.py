@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.extensions.mcp.server import McpServer
 from lodger.profile.project import MCP
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 
 def extensions(profile: Profile) -> list[object]:
-    if not (servers := {name: each for name, each in usable(profile).items() if isinstance(each, McpServer)}):
+    servers = {name: each for name, each in usable(profile).items() if isinstance(each, McpServer)}
+    if not servers:
         return []
     from lodger.extensions.mcp.extension import Mcp
 
@@ -64,7 +65,7 @@ def _prepared(profile: Profile, server: McpServer) -> McpServer | str:
 def _folder(profile: Profile, chosen: str | None) -> Path:
     """npx and `python -m` prefer code that lies in their folder, so a project must be trusted to be that folder."""
     if chosen:
-        return profile.folder / os.path.expanduser(chosen)  # noqa: PTH111 - unlike Path's, it bears an unknown ~name
+        return profile.folder / expanded(chosen)
     if profile.project.decision:
         return profile.project.root
     with suppress(OSError):

@@ -53,7 +53,8 @@ def problems(profile: Profile) -> dict[str, str | None]:
 
 
 def _chosen(profile: Profile) -> list[Extension]:
-    pictures, voice, chosen = profile.settings.pictures, profile.settings.voice, list["Extension"]()
+    pictures, voice = profile.settings.pictures, profile.settings.voice
+    chosen: list[Extension] = []
     reach: dict[str, Any] = {"providers": profile.settings.providers, "variables": profile.variables}
     if pictures.vision or pictures.draw:
         from lodger.extensions import Pictures

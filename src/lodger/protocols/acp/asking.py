@@ -8,6 +8,7 @@ from acp import RequestError, schema
 from pydantic import ValidationError
 
 from lodger.conversation.conversation import Conversation
+from lodger.conversation.wording import options_of
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Answered, Asked
 from lodger.protocols.acp import cards
@@ -72,8 +73,7 @@ class Asking:
         return Answered(asked.id, "approve", remember="session" if picked == _SESSION.option_id else None)
 
     async def _question(self, asked: Asked) -> Answered | Response:
-        offered = asked.state.get("options") if isinstance(asked.state, dict) else None
-        options = [str(each) for each in offered] if isinstance(offered, list) else []
+        options = options_of(asked)
         if not self._editor.has_forms:
             return self._in_words(asked, options)
         form = schema.ElicitationFormSessionMode(
@@ -102,8 +102,10 @@ class Asking:
         try:
             if answer.verdict == "approve":
                 await session.approve(answer.id, remember=answer.remember)
+            elif answer.verdict == "answer":
+                await session.answer(answer.id, answer.text)
             else:
-                await (session.answer if answer.verdict == "answer" else session.deny)(answer.id, answer.text)
+                await session.deny(answer.id, answer.text)
         except UsageError as error:  # it came too late
             self._narrator.note(str(error))
         return "answered"

@@ -7,9 +7,9 @@ from pathlib import Path
 from acp import schema
 from msgspec import Struct
 
-from lodger.conversation.attachments import expanded
 from lodger.core.content import Call
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.runtime.inputs import text_of
 
 _FILE = r"(?m)^--- (.*)\n\+\+\+ \1\n(?=@@ )"

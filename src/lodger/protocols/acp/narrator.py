@@ -4,6 +4,7 @@ from pathlib import Path
 
 from acp import schema
 
+from lodger.conversation.wording import BROKE_OFF, COMPACTED, retrying
 from lodger.core import deltas, events
 from lodger.core.content import Reasoning
 from lodger.core.text import one_line
@@ -35,7 +36,7 @@ class Narrator:
             case deltas.Notice(text):
                 self.note(text)
             case deltas.Retrying():
-                self.note(f"{self._failure} (attempt {item.attempt} of {item.attempts} in {item.seconds:.0f} s)")
+                self.note(retrying(item, self._failure))
             case deltas.Progress(label) if label != self._progress:
                 self._progress = label
                 self.note(f"{label}...")
@@ -46,10 +47,10 @@ class Narrator:
                 self._reply(item)
             case events.ModelFailed():
                 if self._has_streamed:
-                    self.say("That reply broke off, and is not kept.")
+                    self.say(BROKE_OFF)
                 self._has_streamed, self._failure = False, one_line(item.message, 300)
             case events.Compacted():
-                self.note("The older history was summarised to make room.")
+                self.note(COMPACTED)
             case events.TurnEnded():
                 self._has_streamed = False
         if self.calls.see(item):

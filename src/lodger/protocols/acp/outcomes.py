@@ -3,6 +3,7 @@
 from acp import schema
 
 from lodger.conversation.conversation import Conversation
+from lodger.conversation.wording import failed
 from lodger.core.errors import LodgerError
 from lodger.core.state import State
 from lodger.runtime.commands import Configure, Draft, Outcome, Quit, Switch
@@ -30,7 +31,7 @@ def stop_reason(state: State) -> schema.StopReason:
     """The protocol has no reason for a turn that failed, so that is an error."""
     match state.turn.status:
         case "failed":
-            raise LodgerError(f"{state.turn.reason} /retry tries again.")
+            raise LodgerError(failed(state.turn.reason))
         case "cancelled":
             return "cancelled"
         case "paused":

@@ -10,7 +10,6 @@ from acp import schema
 from lodger.conversation.conversation import Conversation, Options
 from lodger.core.errors import UsageError
 from lodger.core.text import mend
-from lodger.profile.environments import kept_environment
 from lodger.profile.profile import Profile
 from lodger.protocols.acp.errors import NoSuchSession
 from lodger.protocols.acp.mcp_servers import GivenServer, WithServers
@@ -34,7 +33,7 @@ class Sessions:
         earlier = None if id is None else await _earlier(profile, id)
         if not (self._options.model or (earlier and earlier.model)):
             profile.usual_model_name()  # raises, so that nothing is downloaded unasked
-        return Conversation(profile, self._options, earlier, await kept_environment(profile.store, earlier))
+        return await Conversation.open(profile, self._options, earlier)
 
     async def page(self, cwd: str | None, cursor: str | None) -> schema.ListSessionsResponse:
         """The owner's sessions that have a folder, the latest first."""

@@ -37,7 +37,8 @@ class Wire:
             except RequestError as error:
                 self._outlet.send(json_line({"jsonrpc": "2.0", "id": _id_in(line), "error": error.to_error_obj()}))
             else:
-                self._owed += "id" in message and "method" in message
+                if "id" in message and "method" in message:
+                    self._owed += 1
                 return message
         return None
 

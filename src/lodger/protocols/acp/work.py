@@ -7,6 +7,7 @@ from acp import schema
 from msgspec.structs import replace
 
 from lodger.conversation.conversation import Conversation
+from lodger.conversation.wording import paused
 from lodger.core.deltas import Delta
 from lodger.core.events import Event, Input, Logged, Saved
 from lodger.protocols.acp.asking import Asking
@@ -69,7 +70,7 @@ class Work:
             raise
         state = await self._session.state()
         if state.turn.status == "paused":
-            self.narrator.say(escaped(f"Paused. {state.turn.reason} /retry goes on."))
+            self.narrator.say(escaped(paused(state.turn.reason)))
         return stop_reason(state)
 
     async def give_up_waiting(self) -> None:
