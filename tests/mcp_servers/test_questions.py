@@ -60,6 +60,7 @@ async def test_an_unfit_answer_is_asked_for_again_and_the_person_may_decline():
         await session.run("Go.")
         assert (await answered(session, "ok")).pending[0].reason.startswith("It needs name.")
         assert (await answered(session, "x; age: 0")).pending[0].reason.startswith("age is a whole number from 1.")
+        assert (await answered(session, f"x; age: {10**400}")).pending[0].reason.startswith("age is a whole number")
         assert (await answered(session, "decline")).pending[0].state["options"] == ["Small", "Large"]
         assert (await results_in(session))[0].text == '{"action": "decline"}'
 

@@ -115,3 +115,7 @@ class State(Struct, frozen=True):
     @property
     def status(self) -> Status:
         return "paused" if self.pending else self.turn.status
+
+
+def is_compacted(state: State) -> bool:
+    return bool(state.messages) and is_summary(state.messages[0])

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from lodger.core.errors import UsageError
 
 
-def checked_url(url: str, of: str) -> str:
+def checked_base_url(url: str, of: str) -> str:
     """Without a closing slash."""
     try:
         parts = urlsplit(url)

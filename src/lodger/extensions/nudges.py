@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from lodger.core.events import Input, Message, Saved, ToolResult
+from lodger.core.events import Input, Message, ToolResult
 from lodger.core.state import State
+from lodger.extensions.limits import tallied, tally_of
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
 
@@ -46,13 +47,11 @@ class Nudges(Extension):
         self._to_check = to_check
 
     async def on_stop(self, context: Context) -> None:
-        turn = context.state.turn
-        given_in, given = context.state.saved.get(_TOPIC, ([], []))
-        given = given if tuple(given_in) == turn.keys[:1] else []
+        given = tally_of(context.state, _TOPIC)
         for name, text in self._due(context):
             if name not in given:
                 nudge = Input.of(text, author="lodger", automatic=True)
-                await context.append(Saved(_TOPIC, (turn.keys[:1], [*given, name])), nudge)
+                await context.append(tallied(context.state, _TOPIC, name), nudge)
                 return
 
     def _due(self, context: Context) -> Iterator[tuple[str, str]]:

@@ -60,11 +60,9 @@ class Planning(Extension):
     async def gate(self, context: Context, call: Call) -> Ask | Deny | None:
         if call.name != "submit_plan":
             return None
-        return (
-            Ask("Go ahead with this plan?", firm=True)
-            if context.why_read_only == _REASON
-            else Deny("No plan was asked for.")
-        )
+        if context.why_read_only != _REASON:
+            return Deny("No plan was asked for.")
+        return Ask("Go ahead with this plan?", firm=True)
 
     async def submit_plan(
         self, context: Context, plan: Annotated[str, Meta(min_length=1, max_length=24_000), "In Markdown"]

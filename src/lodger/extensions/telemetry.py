@@ -72,11 +72,11 @@ class Telemetry(Extension):
         about = _about(request.model.name) | {"lodger.purpose": request.purpose}
         with self._span(context, "chat", about["gen_ai.request.model"], about) as span:
             reply = await proceed(request)
-            usage, reason = reply.usage, "length" if reply.stop == "length" else "tool_call" if reply.calls else "stop"
+            usage = reply.usage
             span.set_attributes(
                 {
                     "gen_ai.response.model": _about(reply.model)["gen_ai.request.model"],
-                    "gen_ai.response.finish_reasons": [reason],
+                    "gen_ai.response.finish_reasons": [_finish_reason(reply)],
                     "gen_ai.usage.input_tokens": usage.input,
                     "gen_ai.usage.output_tokens": usage.output,
                     "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
@@ -113,6 +113,12 @@ class Telemetry(Extension):
     def _fail(self, span: Span, kind: str) -> None:
         span.set_attribute("error.type", kind)
         span.set_status(self._trace.StatusCode.ERROR)
+
+
+def _finish_reason(reply: Reply) -> str:
+    if reply.stop == "length":
+        return "length"
+    return "tool_call" if reply.calls else "stop"
 
 
 def _about(model: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lodger.core.events import ToolResult
-from lodger.core.state import State, is_summary
+from lodger.core.state import State, is_compacted
 from lodger.runtime.commands import Command, Invocation
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
@@ -44,7 +44,7 @@ class Todos(Extension):
     async def prompt(self, context: Context) -> str | None:
         """Until a compaction, the model has the list in its own calls. After one, the cache is lost anyway."""
         items = _items(context.state)
-        if all(item.status == "done" for item in items) or not any(map(is_summary, context.state.messages[:1])):
+        if all(item.status == "done" for item in items) or not is_compacted(context.state):
             return None
         return f"Your own to-do list, until your next call of todo:\n{_markdown(items)}"
 

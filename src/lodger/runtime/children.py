@@ -1,12 +1,16 @@
 """What a child session works with. Its rights only narrow: every gate of its parent judges its calls too."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from lodger.models.model import Model
+from lodger.runtime.session import Session
 from lodger.runtime.setup import Setup
 from lodger.runtime.toolbox import Offer, Toolbox
+from lodger.runtime.tools import Tool
+from lodger.stores import SQLiteStore
 
 
 def narrowed(
@@ -40,6 +44,25 @@ def adopted(parent: Setup, own: Setup) -> Setup:
         answer_within=parent.answer_within,
         secrets=parent.secrets | own.secrets,
     )
+
+
+def pattern(id: str, model: Model, tools: Iterable[Tool], extensions: Iterable[object]) -> Session:
+    """A session for a child to be `like`, with no prompt and no watchdog. The store and the rules are the parent's."""
+    setup = Setup(
+        model=model,
+        side_model=None,
+        store=SQLiteStore(),
+        toolbox=Toolbox([tools]),
+        extensions=tuple(extensions),
+        instructions="",
+        system_prompt="",
+        thinking=None,
+        auto_approve=False,
+        answer_within=None,
+        watchdog=math.inf,
+        secrets=model.secrets,
+    )
+    return Session(setup, id)
 
 
 class _Gate:

@@ -81,9 +81,8 @@ class Cards:
     async def remove(self, id: str) -> Task:
         async with self._locked():
             task = await self.get(id)
-            if later := [
-                each.id for each in (await self.all()).values() if task.id in each.after and each.status != "done"
-            ]:
+            unfinished = [each for each in (await self.all()).values() if each.status != "done"]
+            if later := [each.id for each in unfinished if task.id in each.after]:
                 raise UsageError(f"Task {later[0]} waits for task {task.id}. Change or remove that first.")
             for record in await self._records.scan(_COMMENTS, f"{task.id}/"):
                 await self._records.delete(_COMMENTS, record.key)

@@ -19,9 +19,9 @@ async def run(board: Board, invocation: Invocation) -> Table | str:
     match invocation.text.split(maxsplit=2):
         case []:
             rows = [row for _, row in listed(await board.tasks())]
-            return (
-                Table(("Task", "Column", "Title", "Remark"), rows) if rows else "The board is empty. /board add TITLE"
-            )
+            if not rows:
+                return "The board is empty. /board add TITLE"
+            return Table(("Task", "Column", "Title", "Remark"), rows)
         case ["add", _, *_]:
             title, _, details = invocation.text.removeprefix("add").strip().partition("\n")
             task = await board.add(title, details.strip(), repository=repository_at(folder))

@@ -16,6 +16,7 @@ from lodger.runtime.tools import Tool, ToolError
 
 if TYPE_CHECKING:
     from lodger.extensions.board.extension import Board
+    from lodger.extensions.board.task import Task
 
 VERDICT = "board.verdict"
 _MAX_PARTS = 50  # of one task, with the parts of its parts
@@ -104,11 +105,8 @@ class BoardTools:
         """Split your task on the board into parts for other workers. You go on with their results."""
         if any(not 0 < each < number for number, part in enumerate(parts, 1) for each in part.after):
             raise ToolError("A part can come only after parts that are listed before it.")
-        wholes: dict[str, str] = {}
-        for each in await self._board.tasks():
-            wholes[each.id] = wholes.get(each.parent or "", each.parent or each.id)
         task = await self._board.task_of(context.session_id)
-        if task and list(wholes.values()).count(wholes[task.id]) - 1 + len(parts) > _MAX_PARTS:
+        if task and _count_parts(task, await self._board.tasks()) + len(parts) > _MAX_PARTS:
             raise ToolError(f"That would make over {_MAX_PARTS} parts of one task. Do it, or block it.")
         return await self._decide(context, "split", parts=tuple(parts))
 
@@ -123,6 +121,14 @@ class BoardTools:
             raise ToolError("This session is not at work on a task of the board.")
         await context.save(VERDICT, Verdict(task.round, kind, text, parts))
         return "That takes effect when you end your turn. End it now."
+
+
+def _count_parts(task: Task, oldest_first: list[Task]) -> int:
+    """Of the whole that this task is, or is a part of."""
+    whole_of: dict[str, str] = {}
+    for each in oldest_first:
+        whole_of[each.id] = whole_of.get(each.parent, each.parent) if each.parent else each.id
+    return list(whole_of.values()).count(whole_of[task.id]) - 1
 
 
 async def _must_be_owners(context: Context) -> None:

@@ -58,11 +58,17 @@ def prompt_for(task: Task, earlier: Sequence[Task], is_first: bool, about_git: s
     """`earlier` are the tasks that it waited for."""
     sections = [f"Task {task.id} of the work board: {task.title}", task.details]
     if is_first:
-        sections.append(_RULES.format(git=", on a branch where your changes are committed for you" * bool(task.branch)))
+        git = ", on a branch where your changes are committed for you" if task.branch else ""
+        sections.append(_RULES.format(git=git))
     else:
         sections.insert(0, f"Go on with your task, and end with its whole result. {task.note}".strip())
     for each in earlier:
-        place = f"on the branch {each.branch}" if each.branch else f"in {each.workspace}" if each.workspace else ""
         result = clip(each.result, _RESULTS_CHARACTERS // len(earlier))
-        sections.append(f"Task {each.id} ({each.title}) is done{f', {place}' * bool(place)}. Its result:\n{result}")
+        sections.append(f"Task {each.id} ({each.title}) is done{_whereabouts(each)}. Its result:\n{result}")
     return "\n\n".join(filter(None, [*sections, about_git]))
+
+
+def _whereabouts(task: Task) -> str:
+    if task.branch:
+        return f", on the branch {task.branch}"
+    return f", in {task.workspace}" if task.workspace else ""

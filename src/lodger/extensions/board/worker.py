@@ -98,14 +98,16 @@ class Worker:
     async def _begin(self, seen: Task) -> Task | None:
         """None if the board has changed since it was seen."""
         earlier = {task.id: task for task in await self._found(*seen.after)}
+        is_begun = False
 
         def started(now: Task) -> Changes:
+            nonlocal is_begun
             if now != seen or (now.status == "todo" and now.awaited(earlier)):
                 return {}
-            is_begun.append(True)
-            return {"status": "running", "round": now.round + (now.status == "todo"), "is_waiting": False}
+            is_begun = True
+            round = now.round + 1 if now.status == "todo" else now.round
+            return {"status": "running", "round": round, "is_waiting": False}
 
-        is_begun: list[bool] = []
         task = await self._cards.change(seen.id, started)
         return task if is_begun else None
 

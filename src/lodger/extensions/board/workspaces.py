@@ -67,7 +67,9 @@ async def merge_into(session: Session, task: Task, others: Sequence[Task]) -> st
         merged = await _git(session, _MERGE, branch)
         if merged is None or merged.status != 0:
             unmerged.append(branch)
-    return f"These branches could not be merged into yours, so merge them first: {', '.join(unmerged)}" * bool(unmerged)
+    if not unmerged:
+        return ""
+    return f"These branches could not be merged into yours, so merge them first: {', '.join(unmerged)}"
 
 
 async def commit(session: Session, task: Task) -> str:

@@ -53,10 +53,11 @@ class Actions:
             await pages[number - 1].bring_to_front()
 
     async def click(self, ref: str, double: bool) -> None:
-        await (await self.element(ref)).click(click_count=1 + double, no_wait_after=True)
+        await (await self.element(ref)).click(click_count=2 if double else 1, no_wait_after=True)
 
     async def type(self, ref: str, text: str, submit: bool) -> None:
-        await (field := await self.element(ref)).fill(text)
+        field = await self.element(ref)
+        await field.fill(text)
         if submit:
             await field.press("Enter", no_wait_after=True)
 

@@ -144,9 +144,11 @@ class BrowserTools:
             return []
         window, ref = self._windows.get(context.session_id), arguments.get("ref")
         if not (window and window.is_open):
-            return [to_use_site(context, address) for address in filter(None, [context.state.saved.get(ADDRESS)])]
+            last_address = context.state.saved.get(ADDRESS)
+            return [to_use_site(context, last_address)] if last_address else []
         needs = [to_use_site(context, address) for address in await window.addresses_for(ref)]
-        about = f" The element is: {name}" if ref and (name := window.name_of(ref)) else ""
+        name = window.name_of(ref) if ref else ""
+        about = f" The element is: {name}" if name else ""
         return [replace(n, default=replace(n.default, reason=n.default.reason + about)) for n in needs if n.default]
 
 

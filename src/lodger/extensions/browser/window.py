@@ -27,6 +27,7 @@ from lodger.runtime.tools import ToolError
 
 _ARGUMENTS = ("--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--disable-quic")  # UDP goes round a proxy
 _VARIABLES = re.compile(r"PATH|HOME|USER|TZ|LANG|LC_.*|XDG_.*|(WAYLAND_)?DISPLAY|XAUTHORITY")
+_FILLED_TEXTBOX = re.compile(r"(?m)^(( *- '?textbox.*\[ref=(\w+)\]'?):(?: .*|\n(?: +- (?:/placeholder|text): .*\n?)+))")
 _ELEMENT_SECONDS = 5  # for one to become usable
 _QUIET_SECONDS, _SETTLING_SECONDS = 0.15, 3
 _CLOSING_SECONDS = 5
@@ -64,10 +65,9 @@ class Window:
                 storage, size = await keeper.load(), {"width": WIDTH, "height": HEIGHT}
                 tabs = Tabs(await browser.new_context(storage_state=storage, viewport=size), downloads)  # type: ignore[arg-type]
             except Error as error:
-                hint = " In a container, it may need sandbox = false." * ("sandbox" in error.message.lower())
-                raise ToolError(
-                    f"The browser did not start: {_gist(error)}{hint * options['chromium_sandbox']}"
-                ) from None
+                may_be_sandbox = options["chromium_sandbox"] and "sandbox" in error.message.lower()
+                hint = " In a container, it may need sandbox = false." if may_be_sandbox else ""
+                raise ToolError(f"The browser did not start: {_gist(error)}{hint}") from None
             tabs.browser.set_default_timeout(1_000 * min(_ELEMENT_SECONDS, seconds))
             tabs.browser.set_default_navigation_timeout(1_000 * seconds)
             window = cls(browser, tabs, doorway, keeper, seconds)
@@ -85,11 +85,11 @@ class Window:
                     await self._keeper.save(await self.tabs.browser.storage_state())
 
     async def act(self, context: Context, action: Callable[[Actions], Awaitable[Image | None]]) -> ToolResult:
-        if not self.tabs.dialog:
-            self._action = asyncio.ensure_future(action(self._actions))
-            self._action.add_done_callback(lambda done: done.cancelled() or done.exception())
-            return await self._outcome(context)
-        return self._result(f"Nothing was done. {self._about_dialog()}", is_error=True)
+        if self.tabs.dialog:
+            return self._result(f"Nothing was done. {self._about_dialog()}", is_error=True)
+        self._action = asyncio.ensure_future(action(self._actions))
+        self._action.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await self._outcome(context)
 
     async def look(self, context: Context, page: int) -> ToolResult:
         """Later pages are of the same snapshot, so that they fit together."""
@@ -113,11 +113,13 @@ class Window:
             with suppress(Error, TimeoutError):
                 async with asyncio.timeout(_ELEMENT_SECONDS):
                     try:
-                        frame = await (await (await self._actions.element(ref)).element_handle()).owner_frame()
+                        element = await self._actions.element(ref)
+                        frame = await (await element.element_handle()).owner_frame()
                     except ToolError:  # the call will do nothing but say so
                         frame = None
                     return [_address(frame or self.tabs.front.main_frame)]
-        return [*dict.fromkeys(map(_address, (dialog.page if dialog and dialog.page else self.tabs.front).frames))]
+        page = dialog.page if dialog and dialog.page else self.tabs.front
+        return list(dict.fromkeys(map(_address, page.frames)))
 
     def name_of(self, ref: str) -> str:
         """Its role and its label, as the model last saw them."""
@@ -140,14 +142,11 @@ class Window:
     async def _outcome(self, context: Context) -> ToolResult:
         """A page answers nothing while its dialog is open, so that ends the wait too."""
         action, self._action = self._action, None
-        work, asked = (
-            asyncio.create_task(self._shown(context, action)),
-            asyncio.create_task(self.tabs.has_dialog.wait()),
-        )
+        work = asyncio.create_task(self._shown(context, action))
+        asked = asyncio.create_task(self.tabs.has_dialog.wait())
+        seconds = 2 * self._seconds + _SETTLING_SECONDS
         try:
-            await asyncio.wait(
-                [work, asked], timeout=2 * self._seconds + _SETTLING_SECONDS, return_when="FIRST_COMPLETED"
-            )
+            await asyncio.wait([work, asked], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             work.cancel()
             asked.cancel()
@@ -174,8 +173,7 @@ class Window:
         front = self.tabs.front
         if context.state.saved.get(ADDRESS) != front.url[:2_000]:
             await context.save(ADDRESS, front.url[:2_000])
-        tabs = [f"Tab {n}: {one_line(p.url, 200)}{' (shown)' * (p is front)}" for n, p in enumerate(pages, 1)]
-        heading = [one_line(await front.title(), 200), one_line(front.url, 2_000), *tabs * (len(tabs) > 1)]
+        heading = [one_line(await front.title(), 200), one_line(front.url, 2_000), *_tab_lines(pages, front)]
         tree = await _without_passwords(front, await front.aria_snapshot(mode="ai", timeout=1_000 * self._seconds))
         self._snapshot = "\n".join(filter(None, [*heading, tree[:_MAX_SNAPSHOT]]))
         return page_of(self._snapshot, 1, context.model, "browser_snapshot")
@@ -201,11 +199,18 @@ class Window:
         return ToolResult.of(*filter(None, [news]), content, is_error=is_error, outside=True)
 
 
+def _tab_lines(pages: list[Page], front: Page) -> list[str]:
+    if len(pages) == 1:
+        return []
+    return [
+        f"Tab {number}: {one_line(page.url, 200)}{' (shown)' if page is front else ''}"
+        for number, page in enumerate(pages, 1)
+    ]
+
+
 async def _without_passwords(page: Page, tree: str) -> str:
     """A person may have typed one, or the site filled it in."""
-    for line, before, ref in re.findall(
-        r"(?m)^(( *- '?textbox.*\[ref=(\w+)\]'?):(?: .*|\n(?: +- (?:/placeholder|text): .*\n?)+))", tree
-    )[:100]:
+    for line, before, ref in _FILLED_TEXTBOX.findall(tree)[:100]:
         with suppress(Error):
             if await page.locator(f"aria-ref={ref}").evaluate("field => field.type === 'password' && !!field.value"):
                 tree = tree.replace(line.rstrip("\n"), f"{before}: (a password)")

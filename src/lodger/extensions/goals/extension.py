@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lodger.core.deltas import Notice
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Delivery, Input, Paused, Saved
-from lodger.core.state import is_summary
+from lodger.core.state import is_compacted
 from lodger.extensions.coding import Coding
 from lodger.extensions.goals.goal import GOAL, VERDICT, Goal, Verdict
 from lodger.models.model import Model
@@ -74,7 +74,7 @@ class Goals(Extension):
     async def prompt(self, context: Context) -> str | None:
         """Only after a compaction, which may have taken the note that set it."""
         goal = Goal.of(context.state)
-        if not (goal and any(map(is_summary, context.state.messages[:1]))):
+        if not (goal and is_compacted(context.state)):
             return None
         return f"Until you are told that it is met, dropped or replaced: {_SET.format(goal.wording)}"
 
@@ -94,7 +94,8 @@ class Goals(Extension):
 
     async def _follow(self, context: Context, goal: Goal, verdict: Verdict, failure: str) -> None:
         has_worked = context.state.turn.steps > 0  # or a person has just resumed, and so wants another try
-        goal = replace(goal, rounds=goal.rounds + has_worked)
+        if has_worked:
+            goal = replace(goal, rounds=goal.rounds + 1)
         judged, reason = Saved(VERDICT, verdict), context.mask(verdict.reason)
         if verdict.kind == "done":
             await context.append(judged, Saved(GOAL, None), _note("The goal is met.", "quiet"))

@@ -30,9 +30,10 @@ CONTINUE otherwise, and say what is missing."""
 async def judge(context: Context, goal: Goal, model: Model | None, seconds: float) -> tuple[Verdict, str]:
     """The verdict, and what a failed check printed. Raises `LodgerError` if there is no verdict."""
     checked = await run_check(context, goal.check, seconds) if goal.check else None
+    if checked and checked.status == 0 and not goal.text:
+        return Verdict("done", "The check passed."), ""
     if checked is None or checked.status == 0:
-        is_settled = checked and not goal.text
-        return Verdict("done", "The check passed.") if is_settled else await _ask(context, goal, checked, model), ""
+        return await _ask(context, goal, checked, model), ""
     failure = f"{checked.summary}\n{checked.output}".strip()
     if checked.status == _NOT_FOUND:
         return Verdict("blocked", f"The check's command was not found: {one_line(checked.output[-200:], 200)}"), failure

@@ -16,7 +16,7 @@ from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError
 from lodger.core.proxies import proxy_for
 from lodger.core.text import one_line
-from lodger.extensions.addresses import checked_key, checked_url
+from lodger.extensions.addresses import checked_base_url, checked_key
 
 T = TypeVar("T")
 Kind = Literal["retry", "unknown", "fatal"]
@@ -78,7 +78,7 @@ class Home:
     """Making one does no I/O. `seconds` is for signing in, and for each command."""
 
     def __init__(self, url: str, token: str, seconds: float) -> None:
-        self.url = checked_url(url, "Home Assistant")
+        self.url = checked_base_url(url, "Home Assistant")
         self.token = checked_key(token, "Home Assistant")
         self.seconds = seconds
 
@@ -154,7 +154,7 @@ class Connection:
             try:
                 await self.ask("subscribe_events", object, event_type=each)
             except HomeError as error:
-                hint = f" To hear {each}, the token must be an administrator's." * (error.kind == "fatal")
+                hint = f" To hear {each}, the token must be an administrator's." if error.kind == "fatal" else ""
                 raise HomeError(f"{error}{hint}", error.kind) from None
 
     async def next_event(self) -> HomeEvent:

@@ -59,8 +59,9 @@ class HomeAssistant(Extension):
         """List the entities of Home Assistant, such as lights, sensors, locks and thermostats, with their states."""
         lines = sorted(map(_summary, await self._ask("get_states", list[EntityState])))
         found = [line for line in lines if all(word in line.casefold() for word in words.casefold().split())]
-        more = [f"[{len(found) - _MAX_LINES:,} more. Give words to narrow it.]"] * (len(found) > _MAX_LINES)
-        return _from_outside("\n".join(found[:_MAX_LINES] + more) or "No entity matches.")
+        if len(found) > _MAX_LINES:
+            found[_MAX_LINES:] = [f"[{len(found) - _MAX_LINES:,} more. Give words to narrow it.]"]
+        return _from_outside("\n".join(found) or "No entity matches.")
 
     async def home_state(self, entity: _Name) -> ToolResult:
         """Get the state of one entity of Home Assistant, with its attributes."""
@@ -97,7 +98,8 @@ class HomeAssistant(Extension):
         try:
             called = await self._ask("call_service", _Called, **fields)
         except HomeError as error:
-            raise ToolError(f"{error}" + " It may have been carried out." * (error.kind == "unknown")) from None
+            doubt = " It may have been carried out." if error.kind == "unknown" else ""
+            raise ToolError(f"{error}{doubt}") from None
         return _from_outside(to_json(called.response).decode()) if called.response else "Home Assistant took the call."
 
     async def _services(self) -> dict[str, dict[str, _Service]]:

@@ -115,11 +115,10 @@ async def _drain(context: Context) -> None:
                 problem = str(error)
             if problem:
                 context.emit(Notice(f"A review of session {lease.key} did not finish. {problem}"))
-            await (
-                queue.postpone(lease, _RETRY_SECONDS)
-                if problem and lease.attempt < _MAX_ATTEMPTS
-                else queue.finish(lease)
-            )
+            if problem and lease.attempt < _MAX_ATTEMPTS:
+                await queue.postpone(lease, _RETRY_SECONDS)
+            else:
+                await queue.finish(lease)
 
 
 async def _review(context: Context, lease: Lease) -> str | None:

@@ -59,7 +59,8 @@ class Replica:
         """Gives what is to be sent. A file of which the store knows nothing is, so an empty store deletes none."""
         with Shelf(self._folder).locked():
             agreed = {path: each for path, each in self._agreed().items() if path in editions}
-            for path, stamp in (stamps := self._stamps()).items():  # a restored file has its content, but not its time
+            stamps = self._stamps()
+            for path, stamp in stamps.items():  # a restored file has its content, but not its time
                 before = agreed.get(path)
                 if before and before.stamp != stamp and stamp[1] and before.digest == _digest(self._read(path)):
                     agreed[path] = replace(before, stamp=stamp)
@@ -128,7 +129,9 @@ class Replica:
             return
         if file:
             in_the_way = [str(above) for above in Path(path).parents if (self._folder / above).is_file()]
-            for obstacle in in_the_way + [path] * place.is_dir():
+            if place.is_dir():
+                in_the_way.append(path)
+            for obstacle in in_the_way:
                 self._put_aside(obstacle)
             local_files.write(str(place), file.data)
             place.chmod(0o700 if file.is_executable else 0o600)

@@ -34,11 +34,9 @@ def reason_to_review(state: State, reviewed_to: int, steps: int, turns: int) -> 
         return "the task took many steps"
     written = max((each.seq for each in news if isinstance(each, ToolResult) and each.name == "memory"), default=0)
     is_trivial = state.turn.steps < 2 and len(latest[0].text) < _SHORT_CHARACTERS
-    return (
-        "nothing has been saved for a while"
-        if sum(each.seq > written for each in said) >= turns and not is_trivial
-        else None
-    )
+    if sum(each.seq > written for each in said) >= turns and not is_trivial:
+        return "nothing has been saved for a while"
+    return None
 
 
 def _is_correction(message: Message) -> bool:

@@ -72,9 +72,11 @@ class Calling:
                 "progress), and was told to stop. The outcome is unknown."
             ) from None
         except ToolError as error:  # which may quote the server
+            lines = [f"Error: {error}"]
             if inquiry.answers:
+                lines.append(_AGAIN)
                 await context.save(_KEPT, {self._occasion(inquiry.forms[k]): v for k, v in inquiry.answers.items()})
-            return ToolResult.of(f"Error: {error}", *[_AGAIN] * bool(inquiry.answers), is_error=True, outside=True)
+            return ToolResult.of(*lines, is_error=True, outside=True)
 
     async def _go_on(self, inquiry: _Inquiry) -> ToolResult | Wait:
         while not inquiry.unanswered:

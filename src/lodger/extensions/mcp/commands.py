@@ -12,7 +12,7 @@ from lodger.runtime.commands import Command, Invocation, Send, Table
 
 
 def commands_for(peers: Sequence[Peer]) -> list[Command]:
-    """A prompt has a command of its own from the first start at which its server's listing is on the shelf."""
+    """A prompt has a command of its own from the first start at which its server's listing is in the cache."""
     commands = [
         Command(
             partial(_prompt, peer, prompt.name),
@@ -23,7 +23,7 @@ def commands_for(peers: Sequence[Peer]) -> list[Command]:
             ),
         )
         for peer in peers
-        for prompt in (peer.shelf.read(Prompts) or Prompts([])).prompts
+        for prompt in (peer.cache.read(Prompts) or Prompts([])).prompts
     ]
     about = "Show the MCP servers, or send one's prompt."
     return [*commands, Command(partial(_mcp, peers), name="mcp", description=about, usage="[SERVER PROMPT ...]")]

@@ -82,7 +82,8 @@ class Flights:
 
     def abandon(self) -> None:
         while self._parked:
-            self._parked.popitem()[1][0].cancel()
+            _, (request, _question) = self._parked.popitem()
+            request.cancel()
 
     async def _wait(
         self, key: CallKey, request: asyncio.Task[Any], asked: asyncio.Future[_Question], seconds: float

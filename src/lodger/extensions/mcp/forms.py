@@ -70,7 +70,9 @@ class Form(Struct, frozen=True):
     def _about(self, name: str) -> str:
         field = self.fields[name]
         kind = " | ".join(_choices(field)) or {"boolean": "yes | no"}.get(field.get("type", "")) or field.get("type")
-        need = f"default {field['default']}" if "default" in field else "required" * (name in self.required)
+        need = "required" if name in self.required else ""
+        if "default" in field:
+            need = f"default {field['default']}"
         notes = ", ".join(str(each) for each in (field.get("format") or kind, need) if each)
         return one_line(f"{field.get('description') or field.get('title') or ''} ({notes})", 400)
 
@@ -119,8 +121,11 @@ def _value(name: str, field: Field, given: Any) -> Any:
 
 def _number(name: str, field: Field, text: str) -> float:
     least, most, is_whole = field.get("minimum", -math.inf), field.get("maximum", math.inf), field["type"] == "integer"
-    with suppress(ValueError):
-        if math.isfinite(number := int(text) if is_whole else float(text)) and least <= number <= most:
+    with suppress(ValueError, OverflowError):
+        number = int(text) if is_whole else float(text)
+        if math.isfinite(number) and least <= number <= most:
             return number
-    bounds = f" from {least}" * ("minimum" in field) + f" up to {most}" * ("maximum" in field)
-    raise Unfit(f"{name} is a {'whole ' * is_whole}number{bounds}.")
+    kind = "whole number" if is_whole else "number"
+    lower = f" from {least}" if "minimum" in field else ""
+    upper = f" up to {most}" if "maximum" in field else ""
+    raise Unfit(f"{name} is a {kind}{lower}{upper}.")

@@ -51,7 +51,7 @@ class Listing(Prompts, frozen=True):
 T = TypeVar("T", bound=Prompts)
 
 
-class Shelf:
+class ListingCache:
     """One server's listing in a folder, if there is one. A file that is missing or spoilt only costs a connection."""
 
     def __init__(self, folder: Path | None, name: str, server: McpServer) -> None:

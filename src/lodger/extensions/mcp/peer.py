@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lodger.extensions.mcp.listing import Listing, Shelf
+from lodger.extensions.mcp.listing import Listing, ListingCache
 from lodger.extensions.mcp.server import McpServer
 from lodger.runtime.context import Context
 from lodger.runtime.threads import in_thread
@@ -32,14 +32,14 @@ class Peer:
     def __init__(self, name: str, server: McpServer, cache: Path | None, sign_in: SignIn | None = None) -> None:
         self.name = name
         self.server = server
-        self.shelf = Shelf(cache, name, server)
+        self.cache = ListingCache(cache, name, server)
         self.tool_set = GrowingSet(f"mcp__{name}", [], server.description, lambda _: self.tools, self._fetch)
         self._sign_in = sign_in
         self._connections: dict[str, Connection] = {}  # by session
 
     @cached_property
     def listing(self) -> Listing | None:
-        return self.shelf.read(Listing)
+        return self.cache.read(Listing)
 
     @cached_property
     def tools(self) -> list[Tool]:
@@ -53,7 +53,7 @@ class Peer:
     @property
     def summary(self) -> str:
         prompts = ", ".join(each.name for each in self.listing.prompts) if self.listing else ""
-        return f"tools: {len(self.tools)}" + f"; prompts: {prompts}" * bool(prompts)
+        return f"tools: {len(self.tools)}; prompts: {prompts}" if prompts else f"tools: {len(self.tools)}"
 
     @asynccontextmanager
     async def visit(self, store: Store) -> AsyncIterator[Connection]:
@@ -103,7 +103,7 @@ class Peer:
     def _learn(self, listing: Listing) -> None:
         self.listing = listing
         vars(self).pop("tools", None)
-        self.shelf.write(listing)
+        self.cache.write(listing)
 
     async def _fetch(self, context: Context) -> None:
         """An old listing serves better than none, so only a server that has never given one is a trouble."""

@@ -40,7 +40,9 @@ def _arguments(prompt: ListedPrompt, text: str) -> dict[str, str]:
         else:
             words.append(word[0] if word["name"] else value)
     others = [name for name in prompt.arguments if name not in named]
-    words[len(others) - 1 :] = filter(None, [" ".join(words[len(others) - 1 :])])
+    last = len(others) - 1
+    rest = " ".join(words[last:])
+    words[last:] = [rest] if rest else []
     given = dict(zip(others, words, strict=False)) | named
     if missing := [name for name, is_required in prompt.arguments.items() if is_required and name not in given]:
         raise UsageError(

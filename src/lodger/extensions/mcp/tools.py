@@ -22,7 +22,7 @@ READ_RESOURCE = ListedTool("read_resource", "Read one of its resources, by its U
 
 
 def tools_of(peer: Peer, listing: Listing) -> list[Tool]:
-    ours = [LIST_RESOURCES, READ_RESOURCE] * listing.has_resources
+    ours = [LIST_RESOURCES, READ_RESOURCE] if listing.has_resources else []
     by_name = {each.name: each for each in (*ours, *listing.tools)}  # a server's own tool of the same name stands
     wanted = [each for name, each in by_name.items() if any(matches(pattern, name) for pattern in peer.server.tools)]
     return [_tool(peer, each) for each in wanted]

@@ -57,7 +57,8 @@ class Api:
 
     def _refusal(self, status: int, body: bytes) -> ServiceError:
         said = harmless(one_line(self._mask(f"{status} {body.decode(errors='replace')}"), 200)).rstrip(".")
-        message = f"{self.url} answered {said}." + " Check the key." * (status in (401, 403))
+        hint = " Check the key." if status in (401, 403) else ""
+        message = f"{self.url} answered {said}.{hint}"
         if status in (400, 413, 422):
             return ServiceError(message, "unfit", status)
         return ServiceError(message, "not_taken" if status < 500 or status == 503 else "unknown", status)

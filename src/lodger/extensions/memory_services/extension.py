@@ -14,7 +14,7 @@ from msgspec import convert
 from lodger.core.errors import UsageError
 from lodger.core.events import Input
 from lodger.core.text import clip, mend, one_line
-from lodger.extensions.addresses import checked_key, checked_url
+from lodger.extensions.addresses import checked_base_url, checked_key
 from lodger.extensions.media.asking import is_cancelled, report
 from lodger.extensions.memory_services.api import Api, ServiceError
 from lodger.extensions.memory_services.turns import Due, Turn, digest, own_words
@@ -59,7 +59,7 @@ class MemoryService(Extension, ABC):
             raise UsageError(f"timeout is above 0 and at most {_SAVE_SECONDS} seconds, and retry_after from 0 up.")
         key = checked_key(api_key or "", self.title)
         self.secrets = [key] if key else []
-        self._api = Api(checked_url(url or self.usual_url, self.title), self.scheme, key, timeout)
+        self._api = Api(checked_base_url(url or self.usual_url, self.title), self.scheme, key, timeout)
         self._user, self._saves, self._timeout, self._retry_after = user, save, timeout, retry_after
         self._saving: dict[str, asyncio.Task[None]] = {}
 
@@ -78,7 +78,8 @@ class MemoryService(Extension, ABC):
             facts = await self.search(context.mask(query), scope=(await context.info()).scope)
             notes = (each for each in context.state.messages if isinstance(each, Input) and each.automatic)
             in_view = {line for note in notes for line in note.text.splitlines()}
-            if lines := [line for fact in facts if (line := context.mask(f"- {fact}")) not in in_view]:
+            recalled = [context.mask(f"- {fact}") for fact in facts]
+            if lines := [line for line in recalled if line not in in_view]:
                 await context.tell("\n".join([_HEADING.format(self.title), *lines]))
 
     async def on_stop(self, context: Context) -> None:

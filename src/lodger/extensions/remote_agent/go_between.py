@@ -1,6 +1,5 @@
 """What serves in a remote agent's child session: a model that only passes words on, and the tool that carries them."""
 
-import math
 from collections.abc import Mapping
 from importlib import import_module
 from itertools import takewhile
@@ -14,15 +13,13 @@ from lodger.extensions.remote_agent.address import Address
 from lodger.extensions.remote_agent.link import link_of
 from lodger.extensions.subagents.child import is_suspended
 from lodger.models.model import Model, ModelError, Price
+from lodger.runtime.children import pattern
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, Need, NextRun
 from lodger.runtime.journal import new_id
 from lodger.runtime.session import Session
-from lodger.runtime.setup import Setup
 from lodger.runtime.threads import in_thread
-from lodger.runtime.toolbox import Toolbox
 from lodger.runtime.tools import Tool, Wait
-from lodger.stores import SQLiteStore
 
 
 class GoBetween:
@@ -34,22 +31,8 @@ class GoBetween:
         self.models = [_Echo(address, self._courier.tool.name)]
 
     def session(self, id: str | None = None) -> Session:
-        """A pattern for children, which take their store and their rules from their parent."""
-        setup = Setup(
-            model=self.models[0],
-            side_model=None,
-            store=SQLiteStore(),
-            toolbox=Toolbox([self.tools.values()]),
-            extensions=(self._courier,),
-            instructions="",
-            system_prompt="",
-            thinking=None,
-            auto_approve=False,
-            answer_within=None,
-            watchdog=math.inf,  # the tool has a deadline of its own
-            secrets=self.models[0].secrets,
-        )
-        return Session(setup, id or new_id())
+        """It needs no watchdog, since its tool has a deadline of its own."""
+        return pattern(id or new_id(), self.models[0], self.tools.values(), [self._courier])
 
 
 class _Echo(Model):

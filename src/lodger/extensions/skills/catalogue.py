@@ -75,7 +75,8 @@ class Catalogue:
             stamp = found.st_mtime_ns, found.st_ctime_ns, found.st_size
             if (known := self._known.get(file)) is None or known.stamp != stamp:
                 known = self._known[file] = load(file, stamp)
-                self._is_saved &= bool(known.problem)
+                if not known.problem:
+                    self._is_saved = False
             return known
         return None
 

@@ -24,7 +24,8 @@ def revise(text: str, description: str, body: str) -> str:
     fields, old_body = split_front_matter(text)
     if body != old_body:
         head = text.removesuffix(old_body).removesuffix("\n")
-        text = head + "\n" * (1 + old_body.startswith("\n")) + _checked_body(body)
+        gap = "\n\n" if old_body.startswith("\n") else "\n"
+        text = head + gap + _checked_body(body)
     if description and description != fields.get("description"):
         text = with_field(text, "description", f" {_described(description)}")
     return text if (metadata_of(fields) | fields).get(MARK) else _marked(text)

@@ -127,7 +127,8 @@ class Skills(Lender):
 
     async def _send(self, name: str, invocation: Invocation) -> Send:
         async with invocation.session.hold(create=True) as context:
-            skill = (view := await self._look(context)).get(name)
+            view = await self._look(context)
+            skill = view.get(name)
             body, note = split_front_matter(skill.text())[1].strip(), await self._use(context, view, skill)
         task = "" if "$ARGUMENTS" in body else invocation.text
         body = body.replace("$ARGUMENTS", invocation.text)

@@ -38,7 +38,8 @@ def search(view: View, query: str) -> str:
     for word in words:
         hits = [name for name, text in texts.items() if word in text]
         for name in hits:  # a rare word says more
-            scores[name] = scores.get(name, 0) + (1 + 2 * (word in name)) / len(hits)
+            weight = 3 if word in name else 1
+            scores[name] = scores.get(name, 0) + weight / len(hits)
     found = sorted(scores, key=scores.__getitem__, reverse=True)
     lines = [_line(view.skills[name]) for name in found[:_MAX_FOUND]]
     if len(found) > _MAX_FOUND:
@@ -55,7 +56,9 @@ def _offered(view: View) -> list[Skill]:
 def _within_budget(skills: list[Skill]) -> list[str]:
     lines, room = list[str](), _BUDGET
     for skill in skills:
-        if (room := room - len(line := _line(skill)) - 1) < 0:
+        line = _line(skill)
+        room -= len(line) + 1
+        if room < 0:
             return [*sorted(lines), f"There are {len(skills) - len(lines):,} more: use the tool find_skills(query)."]
         lines.append(line)
     return sorted(lines)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.core.events import ToolResult
+from lodger.extensions.limits import admit_call
 from lodger.extensions.subagents.child import Child, Errand
 from lodger.extensions.subagents.command import tasks
 from lodger.extensions.subagents.family import Family, in_background
@@ -76,7 +77,8 @@ class Subagents(Extension):
             raise ToolError(f"There is no subagent {agent!r}.{hint}")
         if not prompt.strip():
             raise ToolError("A task needs a prompt.")
-        await self._count(context)
+        if not await admit_call(context, _SPAWNED, self._per_turn):
+            raise ToolError(f"This turn has begun {self._per_turn} tasks, which is the limit. Do the rest yourself.")
         may_write = not (context.is_read_only or self._kinds[agent].read_only)
         is_isolated = may_write and (background or self._writers_in_round(context) > 1)
         errand = Errand(context.call_id or "", context.session_id, agent, prompt, is_isolated)
@@ -123,16 +125,6 @@ class Subagents(Extension):
         calls = context.state.round.reply.calls if context.state.round else ()
         kinds = (self._kinds.get(str(call.arguments.get("agent", "general"))) for call in calls if call.name == "task")
         return sum(1 for kind in kinds if kind and not kind.read_only)
-
-    async def _count(self, context: Context) -> None:
-        turn, (counted_in, ids) = context.state.turn.keys[:1], context.state.saved.get(_SPAWNED, ([], []))
-        ids = ids if tuple(counted_in) == turn else []
-        if context.call_id not in ids:
-            if len(ids) >= self._per_turn:
-                raise ToolError(
-                    f"This turn has begun {self._per_turn} tasks, which is the limit. Do the rest yourself."
-                )
-            await context.save(_SPAWNED, (turn, [*ids, context.call_id]))
 
 
 def _declared(given: Subagent | AsSubagent | str | Path) -> Subagent:

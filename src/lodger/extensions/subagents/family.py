@@ -58,9 +58,10 @@ class Family:
         return {errand.id: self._running[errand.id] for errand in errands}
 
     async def await_news(self, context: Context) -> Wait | str:
-        for errand in in_background(context) if context.relayed else ():
-            if context.relayed and await self._child(context, errand).session.relay(context.relayed):
-                self._running.pop(errand.id, None)
+        if context.relayed:
+            for errand in in_background(context):
+                if await self._child(context, errand).session.relay(context.relayed):
+                    self._running.pop(errand.id, None)
         while tasks := self.attach(context):
             if ended := [id for id, task in tasks.items() if task.done()]:
                 return await self._deliver(context, ended[0])
@@ -84,7 +85,8 @@ class Family:
         return self._children[errand.id]
 
     async def _work(self, context: Context, child: Child) -> Result[str]:
-        async with self._turns[child.errand.agent] if child.takes_turns else nullcontext(), self._room:
+        turn = self._turns[child.errand.agent] if child.takes_turns else nullcontext()
+        async with turn, self._room:
             return await child.work(context.progress)
 
     async def _outcome(self, child: Child, result: Result[str]) -> ToolResult | Wait:

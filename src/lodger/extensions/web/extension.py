@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
 from lodger.core.errors import UsageError
 from lodger.core.events import ToolResult
+from lodger.extensions.limits import admit_call
 from lodger.extensions.permissions.outward import to_look_up, to_visit
 from lodger.extensions.web.private import PrivateAddresses
 from lodger.runtime.context import Context
@@ -58,12 +59,12 @@ class Web(Extension):
         self._searches_per_turn, self._timeout = searches_per_turn, timeout
         self._private = PrivateAddresses(allow_private)
         self.secrets = [self._key] if self._key else []
-        offers = (search, self._web_search, self._to_search), (fetch, self._web_fetch, self._to_fetch)
-        tools = [
-            Tool(each, name=each.__name__[1:], read_only=True, repeatable=True, needs=needs)
-            for wanted, each, needs in offers
-            if wanted
-        ]
+        reader = partial(Tool, read_only=True, repeatable=True)
+        tools = []
+        if search:
+            tools.append(reader(self._web_search, name="web_search", needs=self._to_search))
+        if fetch:
+            tools.append(reader(self._web_fetch, name="web_fetch", needs=self._to_fetch))
         self.tools = [ToolSet("web", tools)] if tools else []
 
     async def _web_search(
@@ -75,7 +76,8 @@ class Web(Extension):
         """Search the internet for current information, news or documentation. Gives titles, URLs and excerpts."""
         from lodger.extensions.web.searching import Search
 
-        await self._count_search(context)
+        if not await admit_call(context, _SEARCHES, self._searches_per_turn):
+            raise ToolError(f"A turn may make {self._searches_per_turn} searches. Go on with what you have found.")
         return await Search(self._service, self._key, self._base_url, query, count).run(self._timeout)
 
     async def _web_fetch(
@@ -102,16 +104,6 @@ class Web(Extension):
 
     def _to_fetch(self, context: Context, arguments: dict[str, Any]) -> list[Need]:
         return to_open(context, arguments["url"])
-
-    async def _count_search(self, context: Context) -> None:
-        """By their ids, so that one which runs again after a crash counts once."""
-        turn, (counted_in, ids) = context.state.turn.keys[:1], context.state.saved.get(_SEARCHES, ([], []))
-        ids = ids if tuple(counted_in) == turn else []
-        if context.call_id in ids:
-            return
-        if len(ids) >= self._searches_per_turn:
-            raise ToolError(f"A turn may make {self._searches_per_turn} searches. Go on with what you have found.")
-        await context.save(_SEARCHES, (turn, [*ids, context.call_id]))
 
 
 def to_open(context: Context, text: str) -> list[Need]:
