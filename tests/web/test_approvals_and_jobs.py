@@ -5,6 +5,17 @@ from support.http_api import api_of, refusal, until
 
 WRITE = calls(("write", {"path": "note.txt", "content": "hello"}))
 QUESTION = calls(("use_tool", {"name": "ask_user", "arguments": {"question": "Tea?", "options": ["Yes", "No"]}}))
+ORDERING = '''
+from lodger import Wait
+
+
+def order() -> Wait:
+    """Order tea."""
+    return Wait("How many?", {"options": None})
+
+
+tools = [order]
+'''
 
 
 async def paused(client):
@@ -88,3 +99,12 @@ async def test_what_only_the_owners_jobs_may_have(lodger, tmp_path):
         assert await statuses(member, {"schedule": "every 59s"}) == {400}
         wrong = {"schedule": "soon"}, {"timezone": "../x"}, {"folder": "/\0"}, {"deliver": "chat:1"}, {"skills": ["no"]}
         assert await statuses(api.owner, *wrong) == {400}
+
+
+async def test_a_question_whose_state_has_options_of_another_kind_is_listed(lodger):
+    (lodger.home / "extensions").mkdir()
+    (lodger.home / "extensions/order.py").write_text(ORDERING)
+    async with api_of(lodger.will(calls(("order", {})))) as api:
+        await paused(api.owner)
+        [question] = await api.owner.items("/api/approvals")
+        assert (question["reason"], question["options"]) == ("How many?", [])

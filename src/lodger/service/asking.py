@@ -1,7 +1,7 @@
 """Approvals and questions in a chat: who is asked, and who may answer."""
 
 from lodger.conversation.lookup import handle
-from lodger.conversation.wording import in_full, lasting
+from lodger.conversation.wording import in_full, lasting, options_of
 from lodger.core.events import Asked
 from lodger.core.text import harmless
 from lodger.profile.service_settings import RoleName
@@ -69,7 +69,7 @@ def _approval(asked: Asked) -> tuple[str, tuple[Button, ...]]:
 
 
 def _question(asked: Asked) -> tuple[str, tuple[Button, ...]]:
-    options = [str(each) for each in asked.state.get("options", ())] if isinstance(asked.state, dict) else []
+    options = options_of(asked)
     buttons = tuple(Button(each, f"/answer {asked.id} {each}") for each in options)
     all_fit = all(len(each.command.encode()) <= MAX_COMMAND_BYTES for each in buttons)
     listed = "\n".join(f"- {each}" for each in options)

@@ -87,16 +87,18 @@ class Config:
 
     async def person(self, identity: str) -> Person | None:
         """The settings outrank a pairing."""
-        name, _, sender = identity.partition(":")
         if not identity:
             return Person("", "owner")
+        name, _, sender = identity.partition(":")
         if channel := self.channels.get(name):
             if channel.is_outside:
                 return Person(identity, "webhook")
-            listed = channel.settings
-            for role, senders in ("owner", listed.owners), ("member", listed.members), ("guest", listed.guests):
-                if sender in map(str, senders):
-                    return Person(identity, role)  # type: ignore[arg-type]
+            if sender in map(str, channel.settings.owners):
+                return Person(identity, "owner")
+            if sender in map(str, channel.settings.members):
+                return Person(identity, "member")
+            if sender in map(str, channel.settings.guests):
+                return Person(identity, "guest")
         return await People(self.store).get(identity)
 
     def _kept(self, new: Channel) -> Channel:

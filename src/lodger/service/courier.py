@@ -46,14 +46,9 @@ class Courier:
             case Reply() if item.text.strip() and (self._is_live or not item.calls):
                 await self.say(str(item.seq), item.text)
             case Paused() if self._is_relayed and self._address:
-                key = (
-                    f"paused/{self._seat.channel}/{day_of(item.time)}"
-                    if item.is_shared
-                    else f"{self._session}/{item.seq}"
-                )
-                await self._outbox.say(
-                    self._address, key, f"Work for {self._seat.channel} waits. {escaped(item.reason)}"
-                )
+                source = self._seat.channel
+                key = f"paused/{source}/{day_of(item.time)}" if item.is_shared else f"{self._session}/{item.seq}"
+                await self._outbox.say(self._address, key, f"Work for {source} waits. {escaped(item.reason)}")
             case Paused():
                 await self.say(str(item.seq), f"Paused. {escaped(item.reason)} Any message goes on from here.")
             case TurnEnded(status="failed"):
@@ -66,9 +61,8 @@ class Courier:
         if self._is_relayed:
             await self.say(key, f"I failed at something that came from {self._seat.channel}. {cause}")
         else:
-            await self.say(
-                key, f"That failed. {cause} {self._channel.sign if self._channel else '/'}retry tries again."
-            )
+            sign = self._channel.sign if self._channel else "/"
+            await self.say(key, f"That failed. {cause} {sign}retry tries again.")
 
     async def say(self, key: str, text: str) -> None:
         if self._address:

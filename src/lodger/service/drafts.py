@@ -42,7 +42,8 @@ class Draft:
                 text = self._mask.split(mend(self.text))[0].strip()
                 if text in ("", shown) or (not self._id and await self._is_behind()):
                     continue
-                if not self._channel.fits((message := Outgoing(new_id(), self._place, f"{text} …")).text):
+                message = Outgoing(new_id(), self._place, f"{text} …")
+                if not self._channel.fits(message.text):
                     return
                 if self._id:
                     await self._channel.edit(self._id, message)

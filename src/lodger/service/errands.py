@@ -103,9 +103,8 @@ class Errands:
             except LodgerError as error:  # as when the session is at work
                 raise UsageError(str(error)) from error
         if isinstance(outcome, Send):
-            return self._config.mask(
-                Report(Begin(None if outcome.prompt is None else as_input(outcome.prompt, "steer")), notices)
-            )
+            said = None if outcome.prompt is None else as_input(outcome.prompt, "steer")
+            return self._config.mask(Report(Begin(said), notices))
         return self._config.mask(Report(outcome, notices))
 
     async def _do_for_another(self, errand: Errand, may_have_begun: bool) -> None:

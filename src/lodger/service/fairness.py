@@ -34,10 +34,10 @@ class FairShare:
 
     def _share_out(self) -> None:
         while self._waiting and self.in_use < (size := self._size()):
-            person, turn = first = min(self._waiting, key=lambda each: self._held[each[0]])
+            person, turn = min(self._waiting, key=lambda each: self._held[each[0]])
             if self._held[person] >= max(int(size * self._most), 1):
                 return
-            self._waiting.remove(first)
+            self._waiting.remove((person, turn))
             self._held[person] += 1
             self.in_use += 1
             turn.set_result(None)

@@ -44,7 +44,7 @@ class Lanes(Generic[T]):
         self._kind = kind
         self._room = room if store.machine else lambda: _MAX_CLAIMED
         self._handle = handle
-        self._remember = _REMEMBER_SECONDS * remembers
+        self._remember = _REMEMBER_SECONDS if remembers else 0
         self._lanes: dict[str, deque[Lease]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._resumed: set[str] = set()  # the lanes whose first item from before the restart has been taken up

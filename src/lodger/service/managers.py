@@ -62,8 +62,8 @@ class Systemd(Manager):
         return (output_of(self._control("show", "--property=ActiveState", "--value", self._unit)) or "unknown").strip()
 
     def logs(self, lines: int, follow: bool) -> Command:
-        unit = f"--{'user-' * bool(self._scope)}unit={self._unit}"
-        return ["journalctl", unit, f"--lines={lines}", "--no-pager", *["--follow"] * follow]
+        unit = f"--user-unit={self._unit}" if self._scope else f"--unit={self._unit}"
+        return ["journalctl", unit, f"--lines={lines}", "--no-pager", *(["--follow"] if follow else [])]
 
     def _control(self, *arguments: str) -> Command:
         return ["systemctl", *self._scope, *arguments]
@@ -93,7 +93,7 @@ class Launchd(Manager):
         return found[1] if found else "not loaded"
 
     def logs(self, lines: int, follow: bool) -> Command:
-        return ["tail", "-n", str(lines), *["-F"] * follow, str(self._log)]
+        return ["tail", "-n", str(lines), *(["-F"] if follow else []), str(self._log)]
 
 
 def manager_of(launch: Launch) -> Manager:

@@ -9,10 +9,10 @@ class Metrics:
         self._counts: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
 
     def count(self, name: str, amount: float = 1, **labels: str) -> None:
-        self._counts[f"lodger_{name}_total"][spelt(**labels)] += amount
+        self._counts[f"lodger_{name}_total"][labels_of(**labels)] += amount
 
     def text(self, gauges: Mapping[str, Mapping[str, float]]) -> str:
-        """`gauges` has present values, by name and by labels as `spelt` gives them."""
+        """`gauges` has present values, by name and by labels as `labels_of` gives them."""
         lines = []
         for kind, families in ("counter", self._counts), ("gauge", {f"lodger_{n}": each for n, each in gauges.items()}):
             for name, values in families.items():
@@ -20,5 +20,5 @@ class Metrics:
         return "".join(f"{line}\n" for line in lines)
 
 
-def spelt(**labels: str) -> str:
+def labels_of(**labels: str) -> str:
     return "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}" if labels else ""

@@ -39,7 +39,8 @@ class Parcel(Struct, frozen=True):
 
 async def post_line(store: Store, address: Address, text: str) -> None:
     """From any process: a text so short that every platform takes it whole."""
-    parcel = Parcel(address.channel, Outgoing(key := new_id(), address.place, text), time.time())
+    key = new_id()
+    parcel = Parcel(address.channel, Outgoing(key, address.place, text), time.time())
     await store.queue.put(_QUEUE, key, parcel, lane=str(address))
 
 

@@ -26,10 +26,12 @@ class OwnersChat:
         self._records = config.store.records
 
     async def address(self) -> Address | None:
-        record = await self._records.get(*_HOME)
-        person = record and await self._config.person(record.value[0])
-        is_valid = record and person and person.role == "owner" and record.value[1] in self._config.channels
-        return Address(record.value[1], Place(record.value[2])) if record and is_valid else None
+        if not (record := await self._records.get(*_HOME)):
+            return None
+        identity, channel, chat = record.value
+        person = await self._config.person(identity)
+        is_valid = person and person.role == "owner" and channel in self._config.channels
+        return Address(channel, Place(chat)) if is_valid else None
 
     async def note(self, identity: str, address: Address) -> None:
         """The owner has written from there."""

@@ -114,7 +114,7 @@ class Residents:
         role = config.roles[lesser(person.role, seat.role)]
         channel = config.channels.get(seat.channel)
         if channel and (narrower := channel.settings.tools) is not None:
-            role = replace(role, tools=tuple(each for each in narrower if role.tools is None or each in role.tools))
+            role = replace(role, tools=tuple(filter(role.lists, narrower)))
         folder = config.folder_of(seat.scope)
         if role.name == "owner":  # whose session may have begun in a terminal
             kept = await kept_environment(config.store, info)

@@ -27,6 +27,9 @@ class Role(Struct, frozen=True):
     model: str | None = None
     may_approve: bool = False
 
+    def lists(self, tool_or_set: str) -> bool:
+        return self.tools is None or tool_or_set in self.tools
+
 
 _DEFAULTS = (
     Role("owner", None, 20, 5_000, environment=None, may_approve=True),

@@ -10,7 +10,7 @@ from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
 from lodger.profile.service_settings import RoleName
 from lodger.runtime.waking import SEAT
-from lodger.service.channels import channel_class
+from lodger.service.channels import kind_of
 from lodger.service.channels.channel import Place
 from lodger.stores.store import Store, records_of
 
@@ -53,6 +53,6 @@ def parse_address(text: str, channels: Mapping[str, Mapping[str, Any]]) -> Addre
     channel, _, chat = text.partition(":")
     if not (channel in channels and chat):
         raise UsageError(f"{text!r} is not CHANNEL:CHAT for a channel in the settings. In a chat, /whoami shows it.")
-    if channel_class(str(channels[channel].get("kind", channel))).only_receives:
+    if kind_of(channel, channels[channel]).only_receives:
         raise UsageError(f"Nothing can be delivered to {channel}, which only receives.")
     return Address(channel, Place(chat))

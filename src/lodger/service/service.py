@@ -23,7 +23,7 @@ from lodger.service.limits import Brake
 from lodger.service.logs import log
 from lodger.service.machines import MACHINES, as_the_only_one, lock_of
 from lodger.service.markdown import escaped
-from lodger.service.metrics import Metrics, spelt
+from lodger.service.metrics import Metrics, labels_of
 from lodger.service.outbox import Outbox
 from lodger.service.owners_chat import OwnersChat
 from lodger.service.residents import Residents
@@ -50,14 +50,16 @@ class Service:
         self.workers = Workers(config, self.residents, self.outbox, self.metrics)
         self.errands = Errands(config, self.residents)
         self.is_draining = False
+        self._works = False
         self._gateway = Gateway(config, self.residents, self.workers, self.outbox)
         self._intake: Intake = Intake(config, self._gateway.lanes, self.outbox, self.metrics)
         self._scheduler = Scheduler(config, self.residents, self.workers, self.outbox, self.metrics)
         self._connections = Connections(config, self._intake.last_heard)
         self._brake, self._crew = Brake(), Crew(config)
-        self._sources: list[Lanes[Any]] = [self._gateway.lanes, self._scheduler.lanes, self.workers.lanes]
-        self._sources.append(Herald(config, self.outbox).lanes)
-        self._sources += [self.errands.lanes] if self.store.machine else []
+        herald = Herald(config, self.outbox)
+        self._sources: list[Lanes[Any]] = [self._gateway.lanes, self._scheduler.lanes, self.workers.lanes, herald.lanes]
+        if self.store.machine:
+            self._sources.append(self.errands.lanes)
 
     @asynccontextmanager
     async def running(self, works: bool = True) -> AsyncIterator[None]:
@@ -109,9 +111,11 @@ class Service:
             {
                 "sessions_at_work": {"": self.workers.room.in_use},
                 "sessions_in_memory": {"": len(self.residents)},
-                "queued": {spelt(queue=name.partition(".")[2]): await self.store.queue.length(name) for name in queues},
+                "queued": {
+                    labels_of(queue=name.partition(".")[2]): await self.store.queue.length(name) for name in queues
+                },
                 "channel_up": {
-                    spelt(channel=name): int(self._connections.is_up(name)) for name in self.config.channels
+                    labels_of(channel=name): int(self._connections.is_up(name)) for name in self.config.channels
                 },
             }
         )

@@ -81,8 +81,8 @@ def systemd_unit(launch: Launch, *, is_system: bool) -> str:
     if re.search(r"""["'\\$]""", command[0]):  # systemd takes these in an argument, but not in a program's path
         command = ["/bin/sh", "-c", 'exec "$0" "$@"', *command]
     return _UNIT.format(
-        network="Wants=network-online.target\nAfter=network-online.target\n" * is_system,
-        user="User=root\n" * is_system,  # without which there is no HOME
+        network="Wants=network-online.target\nAfter=network-online.target\n" if is_system else "",
+        user="User=root\n" if is_system else "",  # without which there is no HOME
         command=" ".join(_quoted(word).replace("$", "$$") for word in command),
         variables="\n".join(f"Environment={_quoted(f'{name}={value}')}" for name, value in launch.variables.items()),
         name=launch.name,

@@ -38,9 +38,8 @@ class Workers:
             return config.settings.service.max_sessions
 
         self.lanes = Lanes(config.store, WORK, Wake, self._advance, remembers=False, room=size)
-        self.room = FairShare(
-            size, most=1 if config.store.machine else 0.5
-        )  # to hold work back would keep it from others
+        # Among several machines, to hold work back would keep it from the others.
+        self.room = FairShare(size, most=1 if config.store.machine else 0.5)
         self.audience = Audience(config.store)
         self.on_rest: list[Callable[[str, Seat, Rested], Awaitable[None]]] = []
         self._config = config
@@ -84,9 +83,8 @@ class Workers:
         except StoreError:
             raise
         except Exception as error:
-            (log.error if isinstance(error, LodgerError) else log.exception)(
-                "session failed", session=id, error=str(error)
-            )
+            report = log.error if isinstance(error, LodgerError) else log.exception
+            report("session failed", session=id, error=str(error))
             rested = Rested(error=self._config.mask(describe(error)))
             if not courier.has_told_failure:
                 await courier.tell_failure(new_id(), rested.error)
@@ -128,9 +126,8 @@ class Workers:
         if state.turn.status == "paused" and state.turn.is_pause_shared:
             log.warning("delivery waits", session=resident.session.id, reason=state.turn.reason)
             tomorrow = (now + timedelta(days=1)).replace(hour=0, minute=0, second=1)
-            await wake(
-                self._store, resident.session.id, state.head, delay=tomorrow.timestamp() - now.timestamp(), resume=True
-            )
+            delay = tomorrow.timestamp() - now.timestamp()
+            await wake(self._store, resident.session.id, state.head, delay=delay, resume=True)
 
     def _observe(self, session: str, item: Event | Delta) -> None:
         self.audience.tell(session, item)

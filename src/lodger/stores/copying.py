@@ -88,7 +88,10 @@ def _has_rows(db: Connection) -> bool:
 
 def _clear(db: Connection, has_tickets: bool) -> None:
     for table in reversed(_TABLES):
-        db.execute(f"DELETE FROM {table.name}" + f" WHERE namespace != '{UNFINISHED[0]}'" * (table.name == "records"))
+        if table.name == "records":
+            db.execute("DELETE FROM records WHERE namespace != ?", UNFINISHED[:1])
+        else:
+            db.execute(f"DELETE FROM {table.name}")
     if has_tickets:
         db.execute("DELETE FROM procrastinate_jobs")
 

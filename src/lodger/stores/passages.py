@@ -79,7 +79,7 @@ def _excerpt(text: str, query: str) -> str:
     at = next((found.start() for each in patterns if (found := re.search(each, plain))), 0)
     start = max(0, min(at - _EXCERPT_CHARACTERS // 3, len(line) - _EXCERPT_CHARACTERS))
     end = start + _EXCERPT_CHARACTERS
-    return "..." * (start > 0) + line[start:end] + "..." * (end < len(line))
+    return ("..." if start else "") + line[start:end] + ("..." if end < len(line) else "")
 
 
 def _plain(text: str) -> str:

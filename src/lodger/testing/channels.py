@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from lodger.core.errors import LodgerError
+from lodger.runtime.threads import resolved
 from lodger.service.channels.channel import Attachment, Button, Channel, ChannelError, Host, Incoming, Outgoing
 from lodger.service.channels.shared.splitting import split
 
@@ -91,7 +92,7 @@ class MemoryHost:
 async def eventually(look: Callable[[], Any]) -> Any:
     """The first thing that is not empty or None, from a function that is sync or async."""
     async with asyncio.timeout(_PATIENCE_SECONDS):
-        while not (found := await seen if asyncio.iscoroutine(seen := look()) else seen):
+        while not (found := await resolved(look())):
             await asyncio.sleep(0.02)
     return found
 
@@ -130,7 +131,8 @@ async def chatting(opener: Opener) -> AsyncIterator[tuple[Platform, MemoryHost, 
 
 async def _shown(platform: Platform, is_wanted: Callable[[Seen], object]) -> list[Seen]:
     async def look() -> list[Seen]:
-        return seen if any(map(is_wanted, seen := await platform.seen())) else []
+        seen = await platform.seen()
+        return seen if any(map(is_wanted, seen)) else []
 
     found: list[Seen] = await eventually(look)
     return found

@@ -9,13 +9,13 @@ from starlette.types import Receive, Scope, Send
 
 from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError, UsageError
-from lodger.service.logs import log
+from lodger.service.logs import SEE_LOG, log
 from lodger.service.service import Service
 from lodger.stores.store import Unavailable
 from lodger.web.callers import Caller, Visit
 from lodger.web.guard import Guard
 from lodger.web.origins import check_host, cors_headers, preflight_headers
-from lodger.web.refusals import HIDDEN_CAUSE, Refusal, invalid, missing
+from lodger.web.refusals import Refusal, invalid, missing
 from lodger.web.routes import Route
 from lodger.web.table import ROUTES
 
@@ -101,6 +101,6 @@ def _as_refusal(error: Exception) -> Refusal:
             return invalid("The connection was closed before the body had arrived.")
         case Unavailable():
             log.error("request failed", error=str(error))
-            return Refusal(503, "unavailable", f"That failed. {HIDDEN_CAUSE}")
+            return Refusal(503, "unavailable", f"That failed. {SEE_LOG}")
     log.exception("request failed")
-    return Refusal(500, "internal", f"That failed. {HIDDEN_CAUSE}")
+    return Refusal(500, "internal", f"That failed. {SEE_LOG}")

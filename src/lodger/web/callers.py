@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from starlette.requests import Request
 
 from lodger.core.errors import LodgerError
-from lodger.service.logs import log
+from lodger.service.logs import SEE_LOG, log
 from lodger.service.people import Person
+from lodger.service.roles import Role
 from lodger.service.seats import Seat
 from lodger.service.service import Service
 from lodger.stores.store import SessionInfo, Store
 from lodger.web.guard import Guard
-from lodger.web.refusals import HIDDEN_CAUSE, Refusal, forbidden, invalid, missing
+from lodger.web.refusals import Refusal, forbidden, invalid, missing
 
 _MAX_KEY_CHARACTERS = 128
 
@@ -40,6 +41,10 @@ class Caller:
         self.scope = person.scope
         self.is_owner = person.role == "owner"
         self.seat = Seat(person.identity, person.scope, person.role, "api")
+
+    @property
+    def role(self) -> Role:
+        return self.config.roles[self.person.role]
 
     @property
     def idempotency_key(self) -> str:
@@ -71,7 +76,7 @@ class Caller:
 
     def cause(self, text: str) -> str:
         """A failure's cause may name the owner's accounts and files, so others get only the fact."""
-        return self.config.mask(text) if self.is_owner else HIDDEN_CAUSE
+        return self.config.mask(text) if self.is_owner else SEE_LOG
 
     def trouble(self, error: LodgerError) -> Refusal:
         """For what went wrong through no fault of the request's."""

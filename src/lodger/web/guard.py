@@ -47,9 +47,12 @@ class Guard:
     async def person(self, request: Request) -> Person | None:
         if token := _token_in(request):
             return await self._holder_of(token)
-        login = await self.logins.find(login_in(request))
-        if not login or not (login.identity or login.fingerprint == self._owners_token.fingerprint != ""):
+        if not (login := await self.logins.find(login_in(request))):
             return None
+        if not login.identity:  # the owner's, which lasts only as long as their token
+            fingerprint = self._owners_token.fingerprint
+            if not fingerprint or login.fingerprint != fingerprint:
+                return None
         return await self._config.person(login.identity)
 
     async def log_in(self, request: Request, token: str, code: str) -> tuple[str, str]:
@@ -100,7 +103,8 @@ class Guard:
 
     async def _admit_token(self, request: Request, token: str) -> Person:
         """An address that guesses is barred, except for the tokens that have worked from there, as behind a proxy."""
-        attempt = address, _ = _address_of(request), token_identity(token)
+        address = _address_of(request)
+        attempt = address, token_identity(token)
         if attempt not in self._known and (wait := self._barred_until.get(address, 0) - time.monotonic()) > 0:
             raise too_many("Too many wrong tokens have come from this address.", wait)
         if not (person := await self._holder_of(token)):

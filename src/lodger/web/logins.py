@@ -37,7 +37,8 @@ class Logins:
         for old in await self._records.scan(_CODES):
             if old.value < time.time():
                 await self._records.delete(_CODES, old.key)
-        await self._records.put(_CODES, _key(code := secrets.token_urlsafe(24)), time.time() + _CODE_SECONDS)
+        code = secrets.token_urlsafe(24)
+        await self._records.put(_CODES, _key(code), time.time() + _CODE_SECONDS)
         return code
 
     async def redeem(self, code: str) -> bool:

@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from lodger.core.errors import LodgerError
 
-HIDDEN_CAUSE = "The cause is in the service's log."
-
 
 class Refusal(LodgerError):
     """`code` is for programs, and never changes. The message is for people."""

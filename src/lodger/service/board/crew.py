@@ -48,16 +48,9 @@ class Crew:
             await asyncio.wait(self._workers)
 
     async def _start(self) -> None:
-        name = self._config.profile.name
-        arguments = (
-            "-P",
-            "-m",
-            "lodger",
-            "worker",
-            "--until-idle",
-            "--until-eof",
-            *(("--profile", name) if name else ()),
-        )
+        arguments = ["-P", "-m", "lodger", "worker", "--until-idle", "--until-eof"]
+        if name := self._config.profile.name:
+            arguments += "--profile", name
         try:
             process = await asyncio.create_subprocess_exec(
                 sys.executable, *arguments, stdin=PIPE, stdout=DEVNULL, stderr=PIPE, start_new_session=True
@@ -65,7 +58,8 @@ class Crew:
         except OSError as error:
             self._note_failure(str(error))
         else:
-            self._workers[watch := asyncio.create_task(self._watch(process))] = process
+            watch = asyncio.create_task(self._watch(process))
+            self._workers[watch] = process
             watch.add_done_callback(self._workers.pop)
 
     async def _watch(self, process: Process) -> None:

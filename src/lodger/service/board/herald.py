@@ -35,10 +35,10 @@ class Herald:
             await self.lanes.add(id, new_id(), news, delay=2)
         elif task.status in ("blocked", "review"):
             log.warning("task waits", task=id, status=task.status)
-            what = (
-                f"is blocked. {escaped(clip(task.note, 1_000))}" if task.status == "blocked" else "is ready for review."
-            )
-            ways = [("Try again", "todo")] if task.status == "blocked" else [("Accept", "done"), ("Send back", "todo")]
+            if task.status == "blocked":
+                what, ways = f"is blocked. {escaped(clip(task.note, 1_000))}", [("Try again", "todo")]
+            else:
+                what, ways = "is ready for review.", [("Accept", "done"), ("Send back", "todo")]
             buttons = tuple(Button(label, f"/board move {id} {column}") for label, column in ways)
             hints = ", ".join(f"`{command}`" for command in (f"/board {id}", *(each.command for each in buttons)))
             await self._chat.tell(f"board/{task.session}/{task.round}", f"{name} {what}\n\n{hints}", buttons)

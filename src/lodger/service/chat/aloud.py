@@ -17,6 +17,6 @@ def aloud(markdown: str) -> str:
     lines = ("".join(" " if each.tag == "br" else each.content for each in spans) for spans in paragraphs)
     text = _ADDRESS.sub(r"\1", "\n".join(lines))
     if len(text) > MAX_CHARACTERS:
-        sentences = _WHOLE_SENTENCES.match(text := text[:MAX_CHARACTERS])
-        text = sentences[0] if sentences else text
+        sentences = _WHOLE_SENTENCES.match(text[:MAX_CHARACTERS])
+        text = sentences[0] if sentences else text[:MAX_CHARACTERS]
     return text.strip() if any(map(str.isalnum, text)) else ""

@@ -40,8 +40,9 @@ class InChat(Extension):
         self.tools = [ToolSet("chat", [_ReadingTool(self.send_file, repeatable=True)], "send the user a file")]
 
     async def prompt(self, context: Context) -> str | None:
-        address = self._seat.address
-        return _PRIVATE.format(channel=address.channel) + _GROUP * self._seat.is_group if address else None
+        if not (address := self._seat.address):
+            return None
+        return _PRIVATE.format(channel=address.channel) + (_GROUP if self._seat.is_group else "")
 
     async def before_step(self, context: Context) -> None:
         """A chat outlasts the date in its prompt, which is moreover the machine's."""

@@ -112,7 +112,8 @@ class Gateway:
             await visit.start_afresh()
             await self._reply(visit, "This is a new session, with the usual model.")
         elif visit.message.is_addressed:
-            await self._reply(visit, escaped(str(error)) + " /new starts afresh." * (visit.person.role != "webhook"))
+            way_out = "" if visit.person.role == "webhook" else " /new starts afresh."
+            await self._reply(visit, escaped(str(error)) + way_out)
 
     async def _overhear(self, visit: Visit, resident: Resident) -> None:
         """It is read when someone next addresses us."""
@@ -140,7 +141,8 @@ class Gateway:
     async def _pass_on(self, visit: Visit, resident: Resident) -> None:
         session, message = resident.session, visit.message
         deliveries = Deliveries(self._config.store, visit.address)
-        for key, text in (unread := await deliveries.unread()):
+        unread = await deliveries.unread()
+        for key, text in unread:
             await session.tell(text, key=key)
         said = self._spoken(visit, await self._attached(visit, resident))
         await self._workers.send(session.id, visit.seat, said, visit.key)

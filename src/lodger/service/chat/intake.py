@@ -58,9 +58,8 @@ class Intake:
         elif person.role in ("member", "guest") and self._rates.take(person.scope, every=_SECONDS_APART, burst=_BURST):
             outcome = await self._refuse_flood(arrival)
         else:
-            outcome = (
-                "stored" if await self._lanes.add(str(arrival.address), arrival.key, _bounded(arrival)) else "repeat"
-            )
+            is_new = await self._lanes.add(str(arrival.address), arrival.key, _bounded(arrival))
+            outcome = "stored" if is_new else "repeat"
         self.last_heard[arrival.channel] = time.monotonic()
         self._metrics.count("messages", channel=arrival.channel, outcome=outcome)
 

@@ -1,7 +1,7 @@
 """A command's outcome as a chat shows it."""
 
 from lodger.core.text import one_line
-from lodger.runtime.commands import Choose, Copy, Draft, Outcome, Show, Table
+from lodger.runtime.commands import Choice, Choose, Copy, Draft, Outcome, Show, Table
 from lodger.service.channels.channel import MAX_COMMAND_BYTES, Button
 from lodger.service.markdown import escaped, fenced
 
@@ -33,11 +33,13 @@ def _row(columns: tuple[str, ...], row: tuple[str, ...]) -> str:
 
 def _choices(outcome: Choose, has_buttons: bool) -> tuple[str, tuple[Button, ...]]:
     title, choices = escaped(outcome.title), outcome.choices[-_MAX_CHOICES:]
-    if (
-        has_buttons
-        and len(choices) <= _MAX_BUTTONS
-        and all(len(c.command.encode()) <= MAX_COMMAND_BYTES for c in choices)
-    ):
-        return title, tuple(Button(one_line("✓ " * each.current + each.label, 60), each.command) for each in choices)
+    all_fit = all(len(each.command.encode()) <= MAX_COMMAND_BYTES for each in choices)
+    if has_buttons and all_fit and len(choices) <= _MAX_BUTTONS:
+        return title, tuple(map(_button, choices))
     lines = (f"- {escaped(each.command)}: {escaped(f'{each.label} {each.detail}'.strip())}" for each in choices)
     return "\n".join([title, "", *lines]), ()
+
+
+def _button(choice: Choice) -> Button:
+    label = f"✓ {choice.label}" if choice.current else choice.label
+    return Button(one_line(label, 60), choice.command)

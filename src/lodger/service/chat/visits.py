@@ -55,9 +55,8 @@ class Visit:
             self._seat = replace(self._seat, scope=scope, role=lesser(person.role, "member"), is_group=True)
         if (channel := config.channels.get(arrival.channel)) and (channel.settings.deliver or channel.only_receives):
             target = channel.settings.deliver
-            self._seat = replace(
-                self._seat, address=parse_address(target, config.settings.channels) if target else None
-            )
+            address = parse_address(target, config.settings.channels) if target else None
+            self._seat = replace(self._seat, address=address)
         self._place = f"{arrival.address}\n{self._seat.scope}\n{self._seat.role}"
 
     @property

@@ -99,7 +99,8 @@ class Scheduler:
         try:
             async with self._residents.open(run.id, seat) as resident:
                 is_begun = (await resident.session.state()).turn.keys or await resident.session.queued()
-                if said := Input.of(job.prompt) if is_begun else await self._prompt(job, run, resident):
+                said = Input.of(job.prompt) if is_begun else await self._prompt(job, run, resident)
+                if said:
                     return await self._workers.send(run.id, seat, said, "job")
                 await self._end(job, replace(run, status="skipped", detail="The check found nothing to do."))
                 await resident.session.delete()
@@ -115,7 +116,7 @@ class Scheduler:
         """None if the check says that there is nothing to do."""
         parts = [job.prompt, _FRAME.format(due=spelt(run.due, zone_of(job.timezone)))]
         if job.check:
-            if "bash" not in (resident.role.tools or ("bash",)) or resident.role.tools == ():
+            if not resident.role.lists("bash"):
                 raise LodgerError("Its check needs a shell, and its creator has none.")
             async with resident.session.hold() as context:
                 checked = await run_check(context, job.check, _CHECK_SECONDS)
@@ -140,9 +141,8 @@ class Scheduler:
             is_silent = result.text.strip() in ("", _SILENT) or result.text.rstrip().endswith(f"\n{_SILENT}")
             if not is_silent:
                 await self._deliver(replace(job, seat=seat), run, result.text)
-            await self._end(
-                job, replace(run, status="silent" if is_silent else "done", detail=one_line(result.text, 200))
-            )
+            ended = replace(run, status="silent" if is_silent else "done", detail=one_line(result.text, 200))
+            await self._end(job, ended)
         elif run.status == "running":
             cause = (result.reason or "It was stopped.") if result else rested.error
             await self._end(job, replace(run, status="failed", detail=cause))

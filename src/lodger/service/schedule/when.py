@@ -57,7 +57,7 @@ class Schedule:
         self._interval = 0
         self._cron = ""
         words = " ".join(text.lower().split()) if len(text) <= _MAX_CHARACTERS else ""
-        if words.startswith("every ") and (seconds := _seconds("1" * words[6:].isalpha() + words[6:])):
+        if seconds := _interval(words):
             self._interval = seconds
         elif seconds := _seconds(words.removeprefix("in ")):
             self._once = self._start + seconds
@@ -95,6 +95,14 @@ class Schedule:
         today = datetime.fromtimestamp(self._start, self._zone).date()
         moments = (datetime.combine(today + timedelta(days), clock, self._zone).timestamp() for days in (0, 1))
         return next(each for each in moments if each > self._start)
+
+
+def _interval(words: str) -> int:
+    """Of "every 2h" or "every day", in seconds. 0 if it is none."""
+    if not words.startswith("every "):
+        return 0
+    length = words.removeprefix("every ")
+    return _seconds(f"1{length}" if length.isalpha() else length)
 
 
 def _seconds(text: str) -> int:

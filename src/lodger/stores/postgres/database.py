@@ -94,7 +94,8 @@ class Database:
                 if not had_idle:
                     self._wait_or_give_up(str(failure), is_patient)
             except psycopg.Error as error:
-                if not isinstance(error, _COLLISIONS) or (collisions := collisions + 1) > _MAX_COLLISIONS:
+                collisions += 1
+                if not isinstance(error, _COLLISIONS) or collisions > _MAX_COLLISIONS:
                     raise StoreError(f"The store {self.name} failed: {one_line(str(error), 300)}") from error
                 time.sleep(random.uniform(0, 0.005 * collisions))
             except msgspec.DecodeError as error:
@@ -112,7 +113,8 @@ class Database:
             if writes:
                 db.raw.execute("BEGIN")
             value = work(db)
-            if is_committing := writes:
+            if writes:
+                is_committing = True
                 db.raw.execute("COMMIT")
             return value
         except BaseException as error:

@@ -36,7 +36,10 @@ class PostgresLog(SQLLog):
                 statement = "INSERT INTO locks VALUES (?, ?) ON CONFLICT DO NOTHING"
                 is_taken = self._presence.claim(epoch, lambda db: db.execute(statement, lock.row).rowcount > 0)
             finally:
-                epoch.held.add(lock) if is_taken else self._locks.pop(session)
+                if is_taken:
+                    epoch.held.add(lock)
+                else:
+                    del self._locks[session]
             return lock if is_taken else None
 
         return await self._presence.take(take, self._unlock)

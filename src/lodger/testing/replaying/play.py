@@ -38,7 +38,8 @@ async def replay(
     ignore: regular expressions for text that may differ, such as times.
     output, deps: as for `Session.run`, in every turn.
     """
-    (recorded_id, scenes), id = await read(recording, session_id), new_id()
+    recorded_id, scenes = await read(recording, session_id)
+    id = new_id()
     comparer = Comparer(ignore, recorded_id, id)
     stage = Stage(scenes, comparer, run_tools=run_tools, check_prompt=check_prompt)
     store = SQLiteStore(None)

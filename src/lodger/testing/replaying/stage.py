@@ -52,7 +52,10 @@ class Stage:
         recorded, now = (conduct(each, within_tools=self._run_tools) for each in (self.scene.events, self._seen))
         if self.scene.was_interrupted:  # how far it had got was a matter of timing
             recorded, now = [], []
-        recorded, now = recorded + [_ASKS] * bool(self.scene.answer), now + [_ASKS] * asks_model
+        if self.scene.answer:
+            recorded.append(_ASKS)
+        if asks_model:
+            now.append(_ASKS)
         if diff := self._comparer.diff("\n".join(recorded), "\n".join(now)):
             self._depart(f"The agent acts otherwise.\n{diff}")
 

@@ -2,7 +2,7 @@
 
 from a2a.types import TaskState
 
-from lodger.conversation.wording import in_full
+from lodger.conversation.wording import in_full, options_of
 from lodger.core.events import Asked
 from lodger.service.asking import may_approve
 from lodger.web.callers import Caller
@@ -10,7 +10,7 @@ from lodger.web.callers import Caller
 
 def may_be_approved(caller: Caller, asked: Asked) -> bool:
     """A model may be writing the caller's messages, so what is firmly for a person is not given by one."""
-    return not asked.firm and may_approve(caller.config.roles[caller.person.role], asked)
+    return not asked.firm and may_approve(caller.role, asked)
 
 
 def state_for(caller: Caller, asked: Asked) -> TaskState:
@@ -21,8 +21,7 @@ def state_for(caller: Caller, asked: Asked) -> TaskState:
 def worded(caller: Caller, asked: Asked) -> str:
     """The call comes last and whole, so a reader who cuts it short still knows how to refuse."""
     if asked.kind == "question":
-        options = asked.state.get("options", ()) if isinstance(asked.state, dict) else ()
-        return "\n".join([asked.reason, *(f"- {each}" for each in options)])
+        return "\n".join([asked.reason, *(f"- {each}" for each in options_of(asked))])
     if may_be_approved(caller, asked):
         how = f'Reply "approve {asked.id}" or "deny {asked.id} REASON".'
     else:

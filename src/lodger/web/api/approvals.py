@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from lodger.conversation.lookup import handle
+from lodger.conversation.wording import options_of
 from lodger.core.content import Call
 from lodger.core.events import Asked, Remember
 from lodger.runtime.session import Session
@@ -93,11 +94,10 @@ async def _find(caller: Caller, id: str) -> tuple[Session, Asked]:
 
 
 def _may_approve(caller: Caller, asked: Asked) -> bool:
-    return asked.kind == "approval" and (caller.is_owner or may_approve(caller.config.roles[caller.person.role], asked))
+    return asked.kind == "approval" and (caller.is_owner or may_approve(caller.role, asked))
 
 
 async def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
-    options = asked.state.get("options", ()) if asked.kind == "question" and isinstance(asked.state, dict) else ()
     return Approval(
         id=asked.id,
         kind=asked.kind,
@@ -107,7 +107,7 @@ async def _shown(caller: Caller, info: SessionInfo, asked: Asked) -> Approval:
         scope=info.scope,
         reason=asked.reason,
         call=asked.call,
-        options=[str(each) for each in options],
+        options=options_of(asked),
         rules=asked.rules,
         expires=asked.expires,
         may_approve=_may_approve(caller, asked),

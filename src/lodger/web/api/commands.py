@@ -39,7 +39,8 @@ async def list_commands(caller: Caller, id: str) -> Listing[Described]:
 
 async def run_command(caller: Caller, id: str, body: Line) -> Ran:
     """Runs one, such as `/compact`."""
-    report = await caller.service.errands.run(id, seat := await seat_in(caller, id), "command", body.line)
+    seat = await seat_in(caller, id)
+    report = await caller.service.errands.run(id, seat, "command", body.line)
     outcome, notices = report.outcome, report.notices if caller.is_owner else []  # one may name a failure's cause
     match outcome:
         case Begin():

@@ -125,8 +125,7 @@ async def _own(caller: Caller, id: str) -> jobs.Job:
 
 
 def _must_have_schedule(caller: Caller) -> None:
-    tools = caller.config.roles[caller.person.role].tools
-    if not (caller.is_owner or tools is None or "schedule" in tools):
+    if not (caller.is_owner or caller.role.lists("schedule")):
         raise forbidden(f'Jobs need "schedule" in roles.{caller.person.role}.tools.')
 
 

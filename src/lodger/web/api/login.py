@@ -60,6 +60,7 @@ async def get_me(caller: Caller) -> Me:
 
 
 def _set_cookie(visit: Visit, value: str, seconds: int) -> None:
-    secure = "; Secure" * visit.request.headers.get("origin", "").startswith("https://")  # as behind a proxy
-    flags = f"Max-Age={seconds}; Path=/api; HttpOnly; SameSite=Strict{secure}"
+    flags = f"Max-Age={seconds}; Path=/api; HttpOnly; SameSite=Strict"
+    if visit.request.headers.get("origin", "").startswith("https://"):  # as behind a proxy
+        flags += "; Secure"
     visit.headers["set-cookie"] = f"{cookie_name(visit.request)}={value}; {flags}"

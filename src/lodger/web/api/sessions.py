@@ -86,7 +86,8 @@ async def add_session(caller: Caller, body: NewSession) -> Session:
         caller.must_be_owner("choose a folder")
         if await absence(caller.store, caller.store.machine):
             raise UsageError(f"A folder is one of this server's machine, {caller.store.machine}, which has no worker.")
-    await create_session(caller, id := new_id(), body.title, 200, body.folder and existing_folder(body.folder))
+    id = new_id()
+    await create_session(caller, id, body.title, 200, body.folder and existing_folder(body.folder))
     await take_seat(caller.store, id, replace(caller.seat, model=body.model))
     return shown_session(await caller.session(id))
 

@@ -50,7 +50,8 @@ class Exchange:
         known = await threads.session_of(id)
         session = known or (await threads.go_on(mark, id) if mark else None)
         if not session:
-            await create_session(caller, session := id, dialogue.latest[-1].text, 60)
+            session = id
+            await create_session(caller, session, dialogue.latest[-1].text, 60)
         exchange = cls(caller, threads, dialogue, session, id)
         await exchange._turn.begin(said, is_retry=bool(known))
         caller.visit.headers |= {"x-should-retry": "false", "x-lodger-session": session}
@@ -74,7 +75,7 @@ class Exchange:
                     piece, streamed = self._add(news.text, is_new=not streamed), streamed + news.text
                 case Reply():
                     goes_on = bool(streamed) and news.text.startswith(streamed)
-                    piece, streamed = self._add(news.text[len(streamed) * goes_on :], is_new=not goes_on), ""
+                    piece, streamed = self._add(news.text.removeprefix(streamed), is_new=not goes_on), ""
                 case ModelFailed():
                     streamed = ""
             if piece or time.monotonic() - last_sent >= HEARTBEAT_SECONDS:
