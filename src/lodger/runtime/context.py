@@ -14,6 +14,7 @@ from lodger.core.deltas import Delta, Notice, ToolOutput
 from lodger.core.errors import UsageError
 from lodger.core.events import (
     Answered,
+    Cancel,
     Compacted,
     Consulted,
     ImagesRemoved,
@@ -198,6 +199,13 @@ class Context(Generic[Deps]):
         """Whether a steering message waits for the running calls to end."""
         letters = await self.store.log.inbox(self.session_id)
         return any(isinstance(each.content, Input) and each.content.delivery == "steer" for each in letters)
+
+    async def is_cancelling(self) -> bool:
+        """Whether a cancellation has come. Waiting input is still logged, but `on_input` has no time for slow work."""
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            return True
+        return any(isinstance(each.content, Cancel) for each in await self.store.log.inbox(self.session_id))
 
     def child(
         self,

@@ -160,6 +160,18 @@ class Tool:
         return _signature_of(self.function)
 
 
+class FileTool(Tool):
+    """Gates judge it as a `read` or a `write` of its `path` too."""
+
+    def __init__(self, function: Function, like: Literal["read", "write"], **options: Unpack[Options]) -> None:
+        super().__init__(function, **options)
+        self._like = like
+
+    def equivalents(self, call: Call) -> list[Call]:
+        content = {"content": ""} if self._like == "write" else {}
+        return [Call(self._like, {"path": call.arguments["path"], **content}, call.id)]
+
+
 class _Signature(Struct):
     arguments: type[Struct]
     schema: Schema

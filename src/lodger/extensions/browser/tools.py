@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from lodger.core.content import Call
 from lodger.core.events import ToolResult
-from lodger.extensions.coding import Coding
+from lodger.extensions.coding.extension import files_of
 from lodger.extensions.permissions.outward import to_use_site
 from lodger.extensions.web.extension import to_open
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Need
-from lodger.runtime.tools import Function, Needs, Tool, ToolError
+from lodger.runtime.tools import FileTool, Tool, ToolError
 
 if TYPE_CHECKING:
     from lodger.extensions.browser.window import Window
@@ -24,18 +23,6 @@ if TYPE_CHECKING:
 ADDRESS = "browser.address"  # saved after each action, for a process that has no window
 MAX_FILE_BYTES = 50_000_000
 Ref = Annotated[str, Meta(pattern=r"^(f\d{1,6})?e\d{1,9}\Z"), "Of an element in the latest snapshot, such as e12"]
-
-
-class _FileTool(Tool):
-    """Gates judge it as a `read` or a `write` of its `path` too."""
-
-    def __init__(self, method: Function, like: Literal["read", "write"], needs: Needs) -> None:
-        super().__init__(method, needs=needs)
-        self._like = like
-
-    def equivalents(self, call: Call) -> list[Call]:
-        arguments = {"path": call.arguments["path"]} | ({"content": ""} if self._like == "write" else {})
-        return [Call(self._like, arguments, call.id)]
 
 
 class BrowserTools:
@@ -48,8 +35,8 @@ class BrowserTools:
             Tool(self.browser_navigate, when_read_only="also", needs=self._to_navigate),
             *(Tool(each, when_read_only="also") for each in (*looking, self.browser_tabs, self.browser_back)),
             *(Tool(each, needs=self._to_act) for each in (*acting, self.browser_hover)),
-            _FileTool(self.browser_upload, "read", self._to_act),
-            _FileTool(self.browser_download, "write", lambda *_: []),
+            FileTool(self.browser_upload, "read", needs=self._to_act),
+            FileTool(self.browser_download, "write", needs=lambda *_: []),
         ]
 
     async def browser_navigate(self, context: Context, url: str, new_tab: bool = False) -> ToolResult:
@@ -115,13 +102,13 @@ class BrowserTools:
 
     async def browser_upload(self, context: Context, ref: Ref, path: str) -> ToolResult:
         """Upload a file in the browser, through the element that asks for one."""
-        window, data = self._window(context), await _files(context).read(context, path, MAX_FILE_BYTES)
+        window, data = self._window(context), await files_of(context).read(context, path, MAX_FILE_BYTES)
         return await window.act(context, lambda actions: actions.upload(ref, PurePosixPath(path).name, data))
 
     async def browser_download(self, context: Context, path: str) -> str:
         """Save the file that the browser began to download, after a click or a navigation."""
         data = await self._window(context).downloaded()
-        await _files(context).write(context, path, data)
+        await files_of(context).write(context, path, data)
         return f"Saved {len(data):,} bytes to {path}."
 
     async def browser_console(self, context: Context) -> ToolResult:
@@ -150,9 +137,3 @@ class BrowserTools:
         name = window.name_of(ref) if ref else ""
         about = f" The element is: {name}" if name else ""
         return [replace(n, default=replace(n.default, reason=n.default.reason + about)) for n in needs if n.default]
-
-
-def _files(context: Context) -> Coding:
-    if coding := context.find(Coding):
-        return coding
-    raise ToolError("This agent has no files. Give it the extension Coding.")

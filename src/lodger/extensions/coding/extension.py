@@ -29,7 +29,7 @@ from lodger.runtime.calls import MAX_RESULT_CHARACTERS
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, NextTool
 from lodger.runtime.inputs import text_of
-from lodger.runtime.tools import Wait
+from lodger.runtime.tools import ToolError, Wait
 
 
 class Coding(Extension):
@@ -166,6 +166,13 @@ class Coding(Extension):
         briefed = context.state.briefing.tools if context.state.briefing else ()
         ours = [tool.spec for tool in self._shown if tool.name == name]
         return any(spec.name == name and spec not in ours for spec in briefed)
+
+
+def files_of(context: Context) -> Coding:
+    """For a tool of another extension that reads or writes a file."""
+    if coding := context.find(Coding):
+        return coding
+    raise ToolError("This agent has no files. Give it the extension Coding.")
 
 
 def _absolute(path: str | Path) -> Path:

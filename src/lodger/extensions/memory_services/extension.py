@@ -15,9 +15,9 @@ from lodger.core.errors import UsageError
 from lodger.core.events import Input
 from lodger.core.text import clip, mend, one_line
 from lodger.extensions.addresses import checked_base_url, checked_key
-from lodger.extensions.media.asking import is_cancelled, report
 from lodger.extensions.memory_services.api import Api, ServiceError
 from lodger.extensions.memory_services.turns import Due, Turn, digest, own_words
+from lodger.extensions.reporting import report
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, NextRun
 from lodger.stores.store import StoreError, records_of
@@ -72,7 +72,7 @@ class MemoryService(Extension, ABC):
 
     async def on_input(self, context: Context, said: Input) -> None:
         """A note of its own goes just before the message, so nothing takes it for the person's words."""
-        if not (query := own_words(said)) or await self._rests(context, "recall") or await is_cancelled(context):
+        if not (query := own_words(said)) or await self._rests(context, "recall") or await context.is_cancelling():
             return
         async with self._attempt(context, "recall"):
             facts = await self.search(context.mask(query), scope=(await context.info()).scope)

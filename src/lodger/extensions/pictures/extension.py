@@ -11,8 +11,9 @@ from lodger.core.errors import UsageError
 from lodger.core.events import Input, ToolResult
 from lodger.core.globs import matches
 from lodger.core.state import is_nested
+from lodger.extensions.coding.extension import files_of
 from lodger.extensions.media.asking import ask, file_in
-from lodger.extensions.media.file_tool import FileTool, files_of, require_files, set_of, suffix_of
+from lodger.extensions.media.file_tool import MediaTool, require_files, set_of, suffix_of
 from lodger.extensions.media.hosted import tables_of
 from lodger.extensions.permissions.outward import to_look_up
 from lodger.extensions.pictures import seeing
@@ -57,9 +58,9 @@ class Pictures(Extension):
         self._text_only = tuple(text_only)
         tools = []
         if self._vision:
-            tools.append(FileTool(self._look_at_picture, "read", self._vision, "ask about a picture"))
+            tools.append(MediaTool(self._look_at_picture, "read", self._vision, "ask about a picture"))
         if self._painter:
-            tools.append(FileTool(self._draw_picture, "write", self._painter, "generate an image", self._to_draw))
+            tools.append(MediaTool(self._draw_picture, "write", self._painter, "generate an image", self._to_draw))
         self.models = [each.model for each in tools]
         self.tools = [set_of("pictures", tools)]
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from lodger.core.content import Content, Image, Text
 from lodger.core.errors import LodgerError
 from lodger.core.text import clip
-from lodger.extensions.media.asking import ask, is_cancelled, report
+from lodger.extensions.media.asking import ask
+from lodger.extensions.reporting import report
 from lodger.models.model import Model
 from lodger.runtime.context import Context
 from lodger.runtime.tools import ToolError
@@ -52,7 +53,7 @@ async def in_words(
 ) -> tuple[Content, ...]:
     """`hint` is what the person said of them."""
     question = f"{_DESCRIBE}\n\nIt came with these words:\n{clip(hint, _MAX_HINT_CHARACTERS)}" if hint else _DESCRIBE
-    room = 0 if await is_cancelled(context) else _MAX_DESCRIBED
+    room = 0 if await context.is_cancelling() else _MAX_DESCRIBED
     offer = ", which the tool look_at_picture can be asked about" if context.tool_named("look_at_picture") else ""
     worded: list[Content] = []
     for part in parts:

@@ -11,10 +11,12 @@ from lodger.core.content import Call, Content, Document, Text
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Input
 from lodger.core.text import mend, one_line
-from lodger.extensions.media.asking import UnfitError, ask, file_in, is_cancelled, report
-from lodger.extensions.media.file_tool import FileTool, files_of, require_files, set_of, suffix_of
+from lodger.extensions.coding.extension import files_of
+from lodger.extensions.media.asking import ask, file_in
+from lodger.extensions.media.file_tool import MediaTool, require_files, set_of, suffix_of
 from lodger.extensions.media.hosted import Hosted, tables_of
 from lodger.extensions.permissions.outward import to_look_up
+from lodger.extensions.reporting import UnfitError, report
 from lodger.extensions.voice import sound
 from lodger.extensions.voice.formats import is_recording
 from lodger.extensions.voice.hosted import HostedListener, HostedSpeaker
@@ -69,12 +71,12 @@ class Voice(Extension):
         if listen:
             is_local = listen.partition("/")[0] == "whisper" and "whisper" not in tables
             self._listener = Whisper(listen) if is_local else HostedListener(listen, tables, variables, listen_price)
-            tools.append(FileTool(self._transcribe, "read", self._listener, "transcribe a recording"))
+            tools.append(MediaTool(self._transcribe, "read", self._listener, "transcribe a recording"))
         if speak:
             prefix = speak.partition("/")[0]
             local = None if prefix in tables else {"espeak": Espeak, "piper": Piper}.get(prefix)
             self._speaker = local(speak) if local else HostedSpeaker(speak, tables, variables, speak_price)
-            tools.append(FileTool(self._speak, "write", self._speaker, "turn text into speech", self._to_speak))
+            tools.append(MediaTool(self._speak, "write", self._speaker, "turn text into speech", self._to_speak))
         self.models = [each.model for each in tools]
         self.tools = [set_of("voice", tools)]
 
@@ -113,7 +115,7 @@ class Voice(Extension):
         if not (isinstance(part, Document) and is_recording(part)):
             return part
         name = one_line(part.name, 200)
-        if await is_cancelled(context):
+        if await context.is_cancelling():
             return Text(f"[{name} was not transcribed.]")
         try:
             words = await self.transcribe(part.data, context)

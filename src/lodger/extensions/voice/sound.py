@@ -5,7 +5,7 @@ import wave
 from array import array
 from collections.abc import Iterator
 
-from lodger.extensions.media.asking import UnfitError
+from lodger.extensions.reporting import UnfitError
 from lodger.extensions.voice.formats import KINDS, format_of
 from lodger.extensions.voice.programs import ProgramError, find, run, scratch
 from lodger.runtime.threads import in_thread

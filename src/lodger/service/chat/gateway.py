@@ -155,7 +155,7 @@ class Gateway:
 
     async def _answer_by_voice(self, visit: Visit, resident: Resident, asked: Asked, note: Attachment) -> None:
         """If it can't be made out, the question still waits."""
-        from lodger.extensions.media.asking import report
+        from lodger.extensions.reporting import report
         from lodger.extensions.voice import Voice
 
         async with resident.session.hold() as context:

@@ -54,7 +54,7 @@ class VoiceReplies(Extension):
         return bool(is_chat and self._config.settings.voice.speak)
 
     async def _say(self, context: Context) -> None:
-        from lodger.extensions.media.asking import report
+        from lodger.extensions.reporting import report
         from lodger.extensions.voice import Voice
         from lodger.service.chat.aloud import aloud
 
