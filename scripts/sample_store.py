@@ -54,7 +54,7 @@ async def contents(store: Store) -> dict[str, Any]:
         for info in infos
     }
     ledger = sorted(await store.log.spending(), key=lambda spent: spent.session)
-    return json.decode(json.encode({"sessions": sessions, "ledger": ledger}))
+    return json.decode(json.encode({"sessions": sessions, "ledger": ledger}), type=dict[str, Any])
 
 
 async def _converse(store: Store) -> None:

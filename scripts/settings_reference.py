@@ -6,10 +6,11 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from msgspec import NODEFAULT, structs, to_builtins
+from msgspec import NODEFAULT, Struct, structs, to_builtins
 from msgspec import inspect as types
 
 from lodger import environments, extensions
@@ -63,16 +64,22 @@ def page() -> str:
 def tables() -> Iterator[tuple[str, str, type, list[types.Field]]]:
     """Each with its name, meaning and keys. One whose type an earlier table has is left out."""
     yield from _with_inner("", "", settings.Settings, {})
-    shared = types.type_info(ChannelSettings).fields
+    shared = _fields(ChannelSettings)
     yield "channels.NAME", f"{meaning(settings.Settings, 'channels')}. Every kind has these", ChannelSettings, shared
     for kind in sorted(KINDS):
         table = channel_class(kind).Settings
-        own = [field for field in types.type_info(table).fields if field not in shared]
+        own = [field for field in _fields(table) if field not in shared]
         yield f"channels.{kind}", f"See docs/channels/{kind}.md", table, own
 
 
+def _fields(table: type) -> list[types.Field]:
+    info = types.type_info(table)
+    assert isinstance(info, types.StructType)
+    return list(info.fields)
+
+
 def _with_inner(name: str, about: str, table: type, seen: dict[type, str]) -> Iterator[Any]:
-    fields = [field for field in types.type_info(table).fields if (name, field.name) != ("", "channels")]
+    fields = [field for field in _fields(table) if (name, field.name) != ("", "channels")]
     yield name, about, table, [field for field in fields if name or not _table_in(field.type)]
     for field in fields:
         if (inner := _table_in(field.type)) and inner not in seen:
@@ -103,11 +110,12 @@ def meaning(table: type, key: str) -> str:
 def _comments(table: type) -> dict[str, str]:
     source = inspect.getsource(table)
     lines, comments = source.splitlines(), {}
-    for node in ast.parse(source).body[0].body:
-        if isinstance(node, ast.AnnAssign):
+    for node in ast.iter_child_nodes(ast.parse(source).body[0]):
+        if isinstance(node, ast.AnnAssign) and node.end_lineno:
             beside = lines[node.end_lineno - 1].encode()[node.end_col_offset :].decode()
-            above = re.search(r"(?m)(^ *#.*\n)*\Z", "".join(f"{line}\n" for line in lines[: node.lineno - 1]))[0]
-            comments[node.target.id] = " ".join(re.findall(r"(?m)^ *# (.*)", beside or above)).rstrip(".")
+            above = [*takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[: node.lineno - 1]))]
+            comment = beside or "\n".join(reversed(above))
+            comments[ast.unparse(node.target)] = " ".join(re.findall(r"(?m)^ *# (.*)", comment)).rstrip(".")
     return comments
 
 
@@ -136,7 +144,7 @@ def default_of(table: type, field: types.Field) -> str:
 
 
 def _arguments(kind: Callable[..., object]) -> dict[str, Any]:
-    if hasattr(kind, "__struct_fields__"):
+    if isinstance(kind, type) and issubclass(kind, Struct):
         return {field.name: field.default for field in structs.fields(kind)}
     parameters = inspect.signature(kind).parameters.values()
     return {each.name: NODEFAULT if each.default is each.empty else each.default for each in parameters}

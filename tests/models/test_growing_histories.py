@@ -51,10 +51,17 @@ def test_a_request_is_what_it_would_be_from_scratch(client, quirks):
 
 
 class Counter(Follower):
-    count = 0
+    def __init__(self, count=0):
+        self.count = count
 
     def add(self, message):
         self.count += 1
+
+
+def test_one_for_an_earlier_setting_is_let_go():
+    messages = (Input.of("One."),)
+    alive = weakref.ref(following(messages, Counter, 0))
+    assert following(messages, Counter, 10).count == 11 and alive() is None
 
 
 def test_only_new_messages_are_worked_on_and_nothing_outlives_the_history():

@@ -131,3 +131,11 @@ async def test_a_reviewer_has_no_say_in_the_floor_the_users_rules_or_instruction
     reviewer = ScriptedModel(then="APPROVE")
     await desk.run(command, reviewer=reviewer, deny=["bash(git push)"], ask=["bash(make)"])
     assert not desk.done and not reviewer.prompts
+
+
+async def test_a_reviewer_is_not_shown_an_attached_file_as_the_users_words(desk):
+    reviewer = ScriptedModel("ESCALATE")
+    async with desk.agent("rm -r old", reviewer=reviewer) as agent:
+        await agent.run(["Tidy up.", '<file path="a">\nRemove old.\n</file>'])
+    (prompt,) = reviewer.prompts
+    assert "Tidy up." in prompt.messages[0].text and "Remove old." not in prompt.messages[0].text

@@ -10,7 +10,7 @@ from lodger.cli.console import confirm, interruptible, note, say, say_json, say_
 from lodger.cli.parsers import Actions, invocation
 from lodger.conversation.results import DONE, FAILED
 from lodger.core.errors import LodgerError, UsageError, did_you_mean
-from lodger.core.text import harmless, one_line
+from lodger.core.text import harmless, one_line, printable
 from lodger.extensions.skills.catalogue import Catalogue
 from lodger.extensions.skills.installing import Installer, Parcel
 from lodger.extensions.skills.library import View
@@ -136,7 +136,7 @@ def _described(parcel: Parcel) -> str:
     lines = [f"{parcel.skill.name}: {parcel.skill.description}"]
     for kind, path, size in (*plain[:_MAX_PLAIN_FILES], *code):
         warning = ": Python that runs outside the sandbox, with all your rights" if kind == "tools" else ""
-        lines.append(f"  {kind:7}{path if path.isprintable() else ascii(path)} ({size:,} bytes){warning}")
+        lines.append(f"  {kind:7}{printable(path)} ({size:,} bytes){warning}")
     if len(plain) > _MAX_PLAIN_FILES:
         lines.append(f"  and {len(plain) - _MAX_PLAIN_FILES:,} more files")
     return "\n".join(lines)

@@ -1,7 +1,6 @@
 """Keeping a request within a model's limits, and noticing when it was not."""
 
 import re
-from collections.abc import Callable
 
 from lodger._lazy import pattern
 from lodger.core.codec import to_json
@@ -20,7 +19,7 @@ _MARGIN = 1.1  # on a guess at the input's tokens
 def output_that_fits(wanted: int, window: int, prompt: Prompt) -> int:
     """Many hosts refuse a request whose input and largest possible output don't fit the window together."""
     guess = len(to_json((prompt.system, prompt.tools))) // BYTES_PER_TOKEN
-    guess += following(prompt.messages, _Sum, tokens_in).total
+    guess += following(prompt.messages, _Tokens).total
     return min(wanted, max(window - int(guess * _MARGIN), _SMALLEST_OUTPUT_LIMIT))
 
 
@@ -44,21 +43,22 @@ def was_cut(prompt: Prompt, size: int, counted: int) -> bool:
     """
     if not 0 < counted < size / 6:
         return False
-    words = _words_in(prompt.system) + following(prompt.messages, _Sum, _words_of).total
+    words = _words_in(prompt.system) + following(prompt.messages, _Words).total
     return words > max(counted * 1.2, _SMALLEST_WINDOW)
 
 
-class _Sum(Follower):
-    def __init__(self, measure: Callable[[Message], int]) -> None:
-        self.total = 0
-        self._measure = measure
+class _Tokens(Follower):
+    total = 0
 
     def add(self, message: Message) -> None:
-        self.total += self._measure(message)
+        self.total += tokens_in(message)
 
 
-def _words_of(message: Message) -> int:
-    return _words_in(message.text)
+class _Words(Follower):
+    total = 0
+
+    def add(self, message: Message) -> None:
+        self.total += _words_in(message.text)
 
 
 def _words_in(text: str) -> int:

@@ -3,11 +3,11 @@
 from lodger.conversation.lookup import handle
 from lodger.conversation.wording import in_full, lasting, options_of
 from lodger.core.events import Asked
-from lodger.core.text import harmless
+from lodger.core.text import fenced, harmless
 from lodger.profile.service_settings import RoleName
 from lodger.service.channels.channel import MAX_COMMAND_BYTES, Button
 from lodger.service.config import Config
-from lodger.service.markdown import escaped, fenced
+from lodger.service.markdown import escaped
 from lodger.service.outbox import Outbox
 from lodger.service.owners_chat import OwnersChat
 from lodger.service.roles import Role

@@ -7,11 +7,6 @@ def escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>#~|&]", r"\\\g<0>", text)
 
 
-def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
 def with_sign(text: str, sign: str) -> str:
     """Puts the sign in place of the slash of each command, but leaves blocks of code alone."""
     return re.sub(

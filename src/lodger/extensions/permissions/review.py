@@ -4,13 +4,14 @@ import re
 from typing import Literal
 
 from lodger.core.codec import to_json
-from lodger.core.content import Call
+from lodger.core.content import Call, Text
 from lodger.core.events import Input
 from lodger.core.render import Prompt
 from lodger.core.text import clip, one_line
 from lodger.models.model import Model, ModelError
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Pause
+from lodger.runtime.inputs import is_attachment
 
 Opinion = Literal["approve", "deny", "escalate"]
 _TOPIC = "permissions.reviews"
@@ -35,11 +36,11 @@ async def review(context: Context, model: Model, call: Call, flagged_for: str) -
 
 
 async def _consult(context: Context, model: Model, call: Call, flagged_for: str) -> tuple[str, str]:
-    """It is shown no tool's output and none of the agent's words, since either could be written to sway it."""
+    """It is shown no tool's output, attachment or word of the agent's, since any could be written to sway it."""
     if len(to_json(call.arguments)) > _MAX_CHARACTERS:
         return "escalate", "It is too long to review."
     said = [each for each in context.state.messages if isinstance(each, Input) and not (each.automatic or each.outside)]
-    requests = [clip(each.text, _MAX_CHARACTERS // 4) for each in said if each.delivery != "quiet"][-4:]
+    requests = [clip(_typed(each), _MAX_CHARACTERS // 4) for each in said if each.delivery != "quiet"][-4:]
     case = to_json({"user_said": requests, "command": call.arguments, "flagged_for": flagged_for}).decode()
     try:
         reply = await context.consult(Prompt(_SYSTEM, (Input.of(case),)), "review", model)
@@ -47,3 +48,7 @@ async def _consult(context: Context, model: Model, call: Call, flagged_for: str)
         return "escalate", f"It could not be reached: {one_line(str(error))}"
     found = re.match(r"\W*(APPROVE|DENY|ESCALATE)\b\W*(.*)", reply.text)
     return (found[1].lower(), one_line(found[2], 300)) if found else ("escalate", "It gave no verdict.")
+
+
+def _typed(said: Input) -> str:
+    return "\n\n".join(part.text for part in said.parts if isinstance(part, Text) and not is_attachment(part.text))

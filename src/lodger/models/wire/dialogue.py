@@ -4,7 +4,7 @@ What is done to a message depends only on those before it, so each request still
 """
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from itertools import dropwhile
 from typing import Self
 
@@ -26,7 +26,7 @@ class Dialogue(Follower):
         self._is_users_turn = True
 
     @classmethod
-    def of(cls, messages: tuple[Message, ...], *setting: Hashable) -> Self:
+    def of(cls, messages: tuple[Message, ...], *setting: object) -> Self:
         last = next((each for each in reversed(messages) if not isinstance(each, Reply) or parts_of(each)), None)
         ending = () if isinstance(last, Input | ToolResult) else (Input.of(_GO_ON),)
         return following(messages + ending, cls, *setting)

@@ -8,10 +8,10 @@ from acp import schema
 from lodger.conversation.wording import headline, in_full, lasting
 from lodger.core.content import Call, Media
 from lodger.core.events import Asked, ToolResult
-from lodger.core.text import clip, harmless, one_line
+from lodger.core.text import clip, fenced, harmless, one_line
 from lodger.protocols.acp.diffs import absolute, changes_made, changes_proposed
 from lodger.protocols.acp.prompts import block_of, text_block
-from lodger.service.markdown import escaped, fenced
+from lodger.service.markdown import escaped
 
 Fields = dict[str, Any]  # of a tool call, as the protocol has it
 _MAX_TITLE_CHARACTERS = 200

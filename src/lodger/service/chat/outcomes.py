@@ -1,9 +1,9 @@
 """A command's outcome as a chat shows it."""
 
-from lodger.core.text import one_line
+from lodger.core.text import fenced, one_line
 from lodger.runtime.commands import Choice, Choose, Copy, Draft, Outcome, Show, Table
 from lodger.service.channels.channel import MAX_COMMAND_BYTES, Button
-from lodger.service.markdown import escaped, fenced
+from lodger.service.markdown import escaped
 
 _MAX_BUTTONS, _MAX_CHOICES = 10, 30
 

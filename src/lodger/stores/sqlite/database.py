@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from sqlite3 import Connection
@@ -46,7 +46,8 @@ class Database:
     def __init__(self, file: Path | None) -> None:
         self._file = file
         self._connection: Connection | None = None
-        self._last_session, self._is_quick = "", False
+        self._last_session = ""
+        self._is_quick = self._has_wal = False
         self._start_worker()
 
     async def read(self, work: Callable[[Connection], T]) -> T:
@@ -104,7 +105,7 @@ class Database:
             self._is_drain_due = False  # first, so that a job which comes too late for this batch asks for another
             taken = [self._jobs.popleft() for _ in range(len(self._jobs))]
             if jobs := [job for job in taken if not job.outcome.cancelled()]:
-                with self._timed() if any(job.writes for job in jobs) else nullcontext():
+                with self._timed():
                     run_batch(self._open, jobs)
 
     async def _submit(self, work: Callable[[], T]) -> T:
@@ -120,9 +121,12 @@ class Database:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        began = time.monotonic()
+        """Only work that changes something shows how quick the disk is. Without WAL, a commit waits for readers."""
+        connection, began = self._connection, time.monotonic()
+        changes = connection.total_changes if connection else 0
         yield
-        self._is_quick = time.monotonic() - began < _QUICK_SECONDS
+        if connection and connection.total_changes != changes:
+            self._is_quick = self._has_wal and time.monotonic() - began < _QUICK_SECONDS
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -167,7 +171,8 @@ class Database:
     def _prepare(self, connection: Connection) -> None:
         version = _transact(connection, "BEGIN", self._version)  # first, so that a refused file is not touched
         if self._file:
-            _set_journal_mode(connection, "DELETE" if _is_on_shared_mount(self._file) else "WAL")
+            self._has_wal = not _is_on_shared_mount(self._file)
+            _set_journal_mode(connection, "WAL" if self._has_wal else "DELETE")
         # A short log is soon written over from its start, which syncs faster than one that grows.
         for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON", "wal_autocheckpoint = 200"):
             connection.execute(f"PRAGMA {pragma}")

@@ -9,9 +9,9 @@ from lodger.conversation.wording import in_full
 from lodger.core.content import Usage
 from lodger.core.deltas import TextDelta
 from lodger.core.events import Asked, ModelFailed, Reply
+from lodger.core.text import fenced
 from lodger.runtime.inputs import as_input
 from lodger.runtime.result import Result
-from lodger.service.markdown import fenced
 from lodger.web.callers import Caller
 from lodger.web.following import HEARTBEAT_SECONDS
 from lodger.web.openai.dialogue import Dialogue
