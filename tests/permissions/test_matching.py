@@ -36,6 +36,8 @@ def asking_to_write(path):
         ("domain(*.example.org)", Need("domain", "a.example.org"), True),
         ("edit(a)", SITE.need("write", "/home/user/project/a"), True),
         ("write(a)", SITE.need("read", "/home/user/project/a"), False),
+        ("read(a)", Need("bash", "a"), False),
+        ("bash(*)", SITE.need("write", "/home/user/project/a"), False),
         ("read(~/a)", SITE.need("read", "/home/user/a"), True),
         ("read(~)", SITE.need("read", "/home/user/a"), True),
         ("read(src/a)", SITE.need("read", "/home/user/project/lib/src/a"), False),

@@ -5,10 +5,26 @@ import asyncio
 import pytest
 from support.checks import assert_each_call_has_one_result, of, results
 
-from lodger import Agent, Ask, Briefed, Consulted, Context, Deny, Input, Reply, TextDelta, ToolResult, Usage, Wait, tool
+from lodger import (
+    Agent,
+    Ask,
+    Briefed,
+    Consulted,
+    Context,
+    Deny,
+    Input,
+    Reply,
+    TextDelta,
+    ToolResult,
+    Usage,
+    UsageError,
+    Wait,
+    tool,
+)
 from lodger.core.render import Prompt
 from lodger.core.tokens import tokens_in
 from lodger.models import Price
+from lodger.runtime.tools import StandIn
 from lodger.testing import ScriptedModel, call
 
 pay = tool(lambda amount=1: f"Paid {amount}.", name="pay")
@@ -176,3 +192,63 @@ async def test_refreshing_logs_a_briefing_only_if_it_differs():
     motto = "New."
     await session.refresh()
     assert [each.system for each in of(Briefed, await session.events())] == ["Old.", "New."]
+
+
+async def test_a_stand_in_is_judged_as_the_calls_that_it_equals():
+    class Noting:
+        def gate(self, context, call):
+            return Deny("No.") if (context.tool.name, call.arguments) == ("pay", {"amount": 2}) else None
+
+    stand_in = StandIn("pay", lambda _: True, lambda _: [call("pay", amount=2)])
+    model = ScriptedModel(call("transfer"), "Done.")
+    await Agent(model, tools=[pay, tool(lambda: "", name="transfer", stand_in=stand_in)], extensions=[Noting()]).run(
+        "Go."
+    )
+    assert results(model.prompts[-1]) == ["Error: Denied. No."]
+
+
+async def test_a_tool_that_has_ended_can_use_no_other():
+    def keep(context: Context):
+        contexts.append(context)
+
+    contexts = []
+    await Agent(ScriptedModel(call("keep"), "Done."), tools=[keep, pay]).run("Go.")
+    with pytest.raises(UsageError, match="Only a running tool"):
+        await contexts[0].use("pay", {})
+
+
+async def test_a_model_is_opened_before_hooks_see_it_and_a_side_model_is_checked_and_opened():
+    class Noting(ScriptedModel):
+        def check(self):
+            order.append(f"check {self.name}")
+
+        async def open(self, emit):
+            order.append(f"open {self.name}")
+
+    class Consulting:
+        async def before_step(self, context):
+            await context.consult(Prompt("", (Input.of("Sum up."),)), "summary")
+
+    order, main, side = [], Noting("Done.", name="main"), Noting("Notes.", name="side")
+    await Agent(main, side_model=side, extensions=[Consulting()]).run("Go.")
+    assert order == ["open main", "check side", "open side", "open main"]
+
+
+async def test_wrong_arguments_are_an_error_before_any_gate_is_asked():
+    class Doubting:
+        def gate(self, context, call):
+            return Ask("?")
+
+    model = ScriptedModel(call("pay", wrong=1), "Done.")
+    await Agent(model, tools=[pay], extensions=[Doubting()]).run("Go.")
+    assert model.prompts[-1].messages[-1].is_error and "Error: Wrong arguments" in results(model.prompts[-1])[0]
+
+
+async def test_a_tool_that_ignores_a_wait_asks_nobody_and_has_read_nothing_outside():
+    async def outer(context: Context):
+        await context.use("look", {})
+        await context.use("pay", {})
+
+    tools = [outer, pay, tool(lambda: "Seen.", name="look")]
+    session = Agent(ScriptedModel(call("outer"), "Done."), tools=tools, extensions=[Gate(Ask("?"))]).session()
+    assert not (await session.run("Go.")).pending and not (await session.state()).has_read_outside

@@ -75,7 +75,8 @@ def test_a_request_says_when_and_why_its_beginning_last_changed():
 
 def test_only_an_extensions_own_input_is_a_nudge():
     nudge = Input.of("More.", author="lodger", automatic=True)
-    assert after(GO, replace(nudge, automatic=False), replace(nudge, author="background"), nudge).turn.nudges == 1
+    assert after(GO, replace(nudge, automatic=False), replace(nudge, author="background")).turn.nudges == 0
+    assert after(GO, nudge).turn.nudges == 1
 
 
 def test_replies_that_were_cut_off_are_joined():
@@ -136,3 +137,9 @@ def test_a_secret_is_masked_in_free_text_but_not_in_an_id():
 def test_a_stream_holds_back_only_what_may_begin_a_secret():
     assert Mask(["12345678"]).split("12345678 and 123") == (f"{MASK} and ", "123")
     assert Mask().split("123") == ("123", "")
+
+
+def test_each_nested_call_is_noted_once():
+    first, second = (Call("pay", id=id) for id in ("a.1", "a.2"))
+    events = ToolStarted(A), ToolStarted(first), ToolResult.of("Paid.", call_id="a.1"), ToolStarted(second)
+    assert [each.phase for each in after(GO, Reply.of(A), *events).call("a").nested] == ["finished", "started"]

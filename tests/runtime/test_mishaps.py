@@ -247,3 +247,53 @@ async def test_cancelling_reaches_a_child_that_waits():
     (child,) = await session.children()
     assert (await child.state()).status == "cancelled"
     assert_each_call_has_one_result(await child.events())
+
+
+async def test_with_no_time_to_answer_an_approval_counts_as_refused():
+    model = ScriptedModel(call("pay"), "Done.")
+    result = await Agent(model, tools=[tool(lambda: "Paid.", name="pay", approval=True)], answer_within=0).run("Go.")
+    assert result.status == "done" and "counts as no" in results(model.prompts[-1])[0]
+
+
+async def test_a_caller_who_gives_up_on_a_paused_turn_is_cancelled_and_the_turn_is_not():
+    async def linger(context, proceed):
+        await proceed()
+        await stall()
+
+    stall = Stall()
+    session = Agent(ScriptedModel(Pause("Enough.")), extensions=[extension(around_run=linger)]).session()
+    task = asyncio.create_task(session.run("Go."))
+    await stall.reached.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled() and (await session.state()).status == "paused"
+
+
+async def test_each_note_sent_after_the_run_is_kept():
+    contexts = []
+    session = Agent(ScriptedModel("Done."), extensions=[extension(open=contexts.append)]).session()
+    await session.run("Go.")
+    for text in ("One.", "Two."):
+        await contexts[0].tell(text)
+    assert [each.text for each in await session.queued()] == ["One.", "Two."]
+
+
+async def test_a_branch_from_before_a_call_began_does_not_claim_that_it_never_ran():
+    session = Agent(ScriptedModel(call("pay"), "Done."), tools=[tool(lambda: "Paid.", name="pay")]).session()
+    await session.run("Go.")
+    await session.branch(of(Reply, await session.events())[0].seq)
+    assert "may have taken effect" in (await session.state()).messages[-1].text
+
+
+async def test_cancelling_an_idle_session_ends_a_turn_only_for_input_that_wants_a_reply():
+    session = Agent(ScriptedModel()).session()
+    for send, status in ((session.tell, "done"), (session.steer, "cancelled")):
+        await send("Hello.")
+        await session.cancel()
+        assert (await session.state()).status == status
+
+
+async def test_a_turn_leaves_no_task_behind():
+    await Agent(ScriptedModel("Done.")).run("Go.")
+    await asyncio.sleep(0)
+    assert all(task.cancelling() for task in asyncio.all_tasks() - {asyncio.current_task()})
