@@ -252,3 +252,11 @@ async def test_a_tool_that_ignores_a_wait_asks_nobody_and_has_read_nothing_outsi
     tools = [outer, pay, tool(lambda: "Seen.", name="look")]
     session = Agent(ScriptedModel(call("outer"), "Done."), tools=tools, extensions=[Gate(Ask("?"))]).session()
     assert not (await session.run("Go.")).pending and not (await session.state()).has_read_outside
+
+
+async def test_a_call_that_still_waits_does_not_run_with_the_one_approved_before_it():
+    tools = [tool(lambda: "Seen.", name="look", read_only=True, approval=True)]
+    session = Agent(ScriptedModel([call("look")] * 2), tools=tools).session()
+    first, second = (await session.run("Go.")).pending
+    await session.approve(first.id)
+    assert (await session.resume()).pending == [second] and len(of(ToolResult, await session.events())) == 1

@@ -7,6 +7,8 @@ from support.checks import Stall, assert_each_call_has_one_result, of, results, 
 
 from lodger import (
     Agent,
+    Answered,
+    Briefed,
     Context,
     Deny,
     Input,
@@ -15,15 +17,17 @@ from lodger import (
     Pause,
     Reply,
     Resumed,
+    Retrying,
     TextDelta,
     ToolOutput,
+    ToolResult,
     ToolStarted,
     UsageError,
     Wait,
     tool,
 )
 from lodger.models import ModelError
-from lodger.stores import Lock, SessionInfo, SQLiteStore, StoreError, Unavailable
+from lodger.stores import Cancel, ConflictError, Letter, Lock, SessionInfo, SQLiteStore, StoreError, Unavailable
 from lodger.testing import ScriptedModel, call
 
 
@@ -66,6 +70,7 @@ async def test_a_turn_that_keeps_dying_is_paused():
     agent = Agent(ScriptedModel(then="Done."))
     session = agent.session()
     await session.run("Go.")
+    assert not of(Resumed, await session.events())
     statuses = []
     for kind in [Input, *[Resumed] * 9]:
         session = agent.session(await killed(session, kind))
@@ -297,3 +302,75 @@ async def test_a_turn_leaves_no_task_behind():
     await Agent(ScriptedModel("Done.")).run("Go.")
     await asyncio.sleep(0)
     assert all(task.cancelling() for task in asyncio.all_tasks() - {asyncio.current_task()})
+
+
+async def test_the_briefing_is_made_before_hooks_and_stored_before_the_model_is_called():
+    async def look(_):
+        return type((await session.events())[-1]).__name__
+
+    seen = []
+    noting = extension(before_step=lambda context: seen.append(context.state.briefing))
+    session = Agent(ScriptedModel(look), extensions=[noting]).session()
+    assert (await session.run("Go.")).output == "Briefed" and isinstance(seen[0], Briefed)
+
+
+async def test_a_result_is_stored_while_its_sibling_still_runs():
+    async def slow():
+        await stored.wait()
+
+    stored = asyncio.Event()
+    tools = [tool(slow, read_only=True), tool(lambda: "Seen.", name="look", read_only=True)]
+    agent = Agent(ScriptedModel([call("slow"), call("look")], "Done."), tools=tools, watchdog=5)
+    result = await agent.run("Go.", on_event=lambda event: isinstance(event, ToolResult) and stored.set())
+    assert result.status == "done"
+
+
+async def test_a_session_that_cannot_be_loaded_says_why_and_is_not_left_locked():
+    async def unreadable(*_):
+        raise StoreError("Unreadable.")
+
+    session = Agent(ScriptedModel("Done.")).session()
+    await session.run("Go.")
+    session.store.log.load = unreadable
+    with pytest.raises(StoreError, match="Unreadable"):
+        await session.refresh()
+    assert not await session.store.log.is_locked(session.id)
+
+
+async def test_a_write_that_conflicts_is_raised_at_once():
+    async def conflicting(*_, **__):
+        raise ConflictError("Someone else wrote first.")
+
+    session = Agent(ScriptedModel()).session()
+    async with session.hold(create=True) as context:
+        session.store.log.append = conflicting
+        with pytest.raises(ConflictError):
+            await context.save("topic", 1)
+
+
+async def test_an_answer_that_comes_too_late_is_dropped():
+    session = Agent(ScriptedModel("Done.")).session()
+    await session.run("Go.")
+    await session.store.log.post(session.id, Letter("late", Answered("gone", "approve")))
+    await session.proceed()
+    assert not await session.store.log.inbox(session.id) and not of(Answered, await session.events())
+
+
+async def test_the_watchdog_allows_for_the_wait_before_a_retry():
+    async def wait(context):
+        context.emit(Retrying(60, 1, 2))
+        await asyncio.sleep(1.1)
+
+    agent = Agent(ScriptedModel("Done."), extensions=[extension(before_step=wait)], watchdog=0.8)
+    assert (await agent.run("Go.")).status == "done"
+
+
+async def test_a_call_that_is_cancelled_while_it_is_judged_is_known_not_to_have_run():
+    async def cancel(context, call):
+        await context.store.log.post(context.session_id, Letter("stop", Cancel()))
+
+    options = {"tools": [tool(lambda: "Paid.", name="pay")], "extensions": [extension(gate=cancel)]}
+    session = Agent(ScriptedModel(call("pay")), **options).session()
+    await session.run("Go.")
+    (result,) = of(ToolResult, await session.events())
+    assert (result.text, result.is_error) == ("Cancelled. The call did not run.", True)
