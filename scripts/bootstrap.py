@@ -29,6 +29,7 @@ def prepare(extra: str) -> None:
             remedy = "On Debian and Ubuntu, install python3-venv."
             _run([_python(), "-m", "venv", "--clear", str(VENV)], f"Python could not make {VENV}. {remedy}")
         pip = [str(BIN / "python"), "-m", "pip", "install", "--constraint", "constraints.txt"]
+        pip.append("--no-compile")  # most of what is installed is never imported
         _run([*pip, "--editable", f".[{extra}]"], "pip could not install the dependencies.")
         (VENV / f"has-{extra}-{digest}").touch()
 

@@ -4,6 +4,8 @@ import asyncio
 import inspect
 import os
 import signal
+from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +19,21 @@ settings.load_profile("seeded")
 
 # A shell starts a background job with Ctrl+C ignored, and the programs that we test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+TESTS = Path(__file__).parent
+SLOW = (TESTS / "slow.txt").read_text().partition("\n")[2].split()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the suites in tests/slow.txt")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """They are not even imported, which for the vendors' SDKs takes long."""
+    if config.getoption("--all") or config.args_source == config.ArgsSource.ARGS:
+        return None
+    return any(fnmatch(os.path.relpath(collection_path, TESTS), pattern) for pattern in SLOW) or None
 
 
 @pytest.hookimpl(tryfirst=True)

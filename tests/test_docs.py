@@ -40,3 +40,8 @@ def test_a_setting_must_say_what_it_means():
     assert settings_reference.meaning(Table, "first") == "It stands above"
     with pytest.raises(ValueError, match=r"Table\.second needs a comment"):
         settings_reference.meaning(Table, "second")
+
+
+def test_every_slow_suite_that_is_listed_exists():
+    patterns = (ROOT / "tests/slow.txt").read_text().partition("\n")[2].split()
+    assert [pattern for pattern in patterns if not any((ROOT / "tests").glob(pattern))] == []

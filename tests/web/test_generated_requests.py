@@ -40,7 +40,6 @@ def real_ids(client):
         yield f'parameters = {{ "path.id" = "{id}" }}\n'
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_every_answer_is_one_that_the_description_promises(lodger, tmp_path_factory):
     lodger.asking().will(calls(("write", {"path": "a", "content": "a"}))).server.then = say("Hello.")
