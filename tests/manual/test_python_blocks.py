@@ -24,7 +24,7 @@ from lodger.models import Price
 from lodger.testing import ScriptedModel, call
 
 ANSWER = '{"rain": true}'  # it also fits the typed output of docs/python.md
-ONLY_COMPILED = {"docs/local-model.md": "It downloads 3 GB. `pytest -m real_model` runs that model."}
+ONLY_COMPILED = {"docs/local-model.md": "It downloads 3 GB. `pytest --all -m real_model` runs that model."}
 STAGES = {}
 
 

@@ -120,6 +120,17 @@ async def test_a_kind_that_fails_its_self_test_gives_way(machine, monkeypatch):
     assert not (machine.home / "a").exists()
 
 
+@pytest.mark.parametrize("kind", ["bubblewrap"], indirect=True)
+async def test_another_programs_socket_that_goes_away_at_the_start_is_no_obstacle(machine, monkeypatch):
+    path, real = machine.home / "passing", shutil.which("bwrap")
+    machine.file("bin/bwrap", f'#!/bin/sh\nrm -f {path}; exec {real} "$@"').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{machine.home}/bin:/usr/bin:/bin")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(path))
+        async with machine.visit() as visit:
+            assert (await visit.bash("echo in")).text == "in" and not path.exists()
+
+
 async def test_with_no_sandbox_it_says_so_and_asks_more(tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     for name in ("bash", "touch"):

@@ -59,6 +59,11 @@ def launcher(plan: Plan, proxy_port: int) -> list[str]:
     return [_program() or "bwrap", *_ISOLATION.split(), *(word for mount in mounts for word in mount), "--"]
 
 
+def lost_a_path(failure: OSError) -> bool:
+    """Whether something that was to be covered, such as another program's socket, went away as the sandbox started."""
+    return bool(re.search("bwrap: Can't (create file|mkdir parents)", str(failure)))
+
+
 def unguarded(plan: Plan, mount_table: bytes) -> list[Guard]:
     """A guarded file may be new. Or it was replaced from outside, as git does with its config, which unmounts it."""
     points = {line.split(b" ")[4] for line in mount_table.splitlines()}

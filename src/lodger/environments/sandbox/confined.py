@@ -99,20 +99,28 @@ class Confined(Local):
 
     async def _start(self) -> None:
         """Once one kind has worked, no weaker one takes its place."""
-        from lodger.environments.sandbox.running import Running
-
         failures = []
         for kind in [self._running.kind] if self._running else kinds.available(self._settings.kind):
             self._bounds.has_own_tmp = kind is bubblewrap
-            running = Running(kind, self._settings, self._bounds, self._permits_now)
             try:
-                await running.start()
+                self._running = await self._started(kind)
             except OSError as error:
                 failures.append(f"{kind.containment().kind}: {error.strerror or error}.")
             else:
-                self._running = running
                 return
         problem = f"No sandbox works here. {' '.join(failures)}" if failures else kinds.NONE_HERE
         if self._settings.required or self._running:
             raise OSError(errno.EPERM, problem.removesuffix("."))
         self.warning = problem
+
+    async def _started(self, kind: kinds.Kind, tries: int = 3) -> Running:
+        from lodger.environments.sandbox.running import Running
+
+        running = Running(kind, self._settings, self._bounds, self._permits_now)
+        try:
+            await running.start()
+        except OSError as error:
+            if tries == 1 or not bubblewrap.lost_a_path(error):
+                raise
+            return await self._started(kind, tries - 1)
+        return running
