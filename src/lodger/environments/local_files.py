@@ -28,9 +28,14 @@ def stat(path: str) -> Stat | None:
 def read(path: str, size: int, offset: int) -> bytes:
     with beside(path) as (folder, name):
         _regular_file(folder, name)
-        with os.fdopen(os.open(name, _READING, dir_fd=folder), "rb") as file:
-            file.seek(offset)
-            return file.read(size) or b""
+        descriptor, data = os.open(name, _READING, dir_fd=folder), b""
+    try:
+        with suppress(BlockingIOError):
+            while len(data) < size and (piece := os.pread(descriptor, size - len(data), offset + len(data))):
+                data += piece
+    finally:
+        os.close(descriptor)
+    return data
 
 
 def write(path: str, data: bytes) -> None:

@@ -15,7 +15,6 @@ from lodger.runtime.extension import Extension, NextRun, Pause
 _LONGEST_CYCLE = 8  # in steps
 _PATIENT_SECONDS = 20  # a step that takes this long may be waiting for something
 _FILE_OF_OUTPUT = pattern(r"/output/\w+\.txt")  # its name is random
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 _WARNING = "You have repeated {what} {laps} times, with the same results. Try another way, or stop and say why."
 
 
@@ -89,4 +88,4 @@ def _digest(reply: Reply, results: list[ToolResult]) -> _Round:
     media = (part for result in results for part in result.parts if isinstance(part, Media))
     has_waited = results[0].time - reply.time >= _PATIENT_SECONDS
     exactly = hash((calls, has_waited and reply.seq, *texts, *media))
-    return _Round(exactly, hash((calls, *(text[:2_000].translate(_NO_DIGITS) for text in texts))))
+    return _Round(exactly, hash((calls, *(text[:2_000].encode().translate(None, b"0123456789") for text in texts))))

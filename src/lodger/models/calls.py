@@ -85,7 +85,7 @@ def _escape_backslashes(text: str) -> str:
     Beside those, a valid escape has two readings: `C:\Users\new` holds a folder or a line break. Such
     text is left to fail.
     """
-    if any(escape["valid"] for escape in _ESCAPE.finditer(text)):
+    if "\\" not in text or any(escape["valid"] for escape in _ESCAPE.finditer(text)):
         return text
     return _ESCAPE.sub(lambda escape: escape[0] if escape["quote"] else "\\\\", text)
 

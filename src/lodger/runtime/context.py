@@ -122,7 +122,7 @@ class Context(Generic[Deps]):
         self._journal = later._journal
 
     def find_all(self, kind: type[T]) -> list[T]:
-        return [each for each in self._setup.extensions if isinstance(each, kind)]
+        return list(self._setup.extensions_of(kind))
 
     def find(self, kind: type[T]) -> T | None:
         """The agent's first extension of this class."""

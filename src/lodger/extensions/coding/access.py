@@ -33,8 +33,16 @@ class Access:
             place = await self._workspace.locate_to_read(context, arguments["path"])
         except ToolError as refusal:
             return [Need("read", default=Deny(str(refusal)))]
+        self._workspace.stay(context).to_be_read[context.session_id, context.call_id] = place
         need = (await self._workspace.site(context)).need("read", place.path, place.as_written)
         return await self._in_project(context, [need])
+
+    async def place_to_read(self, context: Context, name: str) -> Place:
+        """The file that was just ruled on. Finding it again would cost a remote machine two more exchanges."""
+        place = self._workspace.stay(context).to_be_read.pop((context.session_id, context.call_id), None)
+        if place and place.name == name and place.stat:
+            return place
+        return await self._workspace.locate_to_read(context, name)
 
     async def to_write(self, context: Context, arguments: dict[str, Any]) -> list[Need]:
         try:

@@ -26,7 +26,7 @@ _MAX_PDF = 4_500_000  # the least that providers accept
 
 class Reader:
     def __init__(self, workspace: Workspace, access: Access, limits: Limits) -> None:
-        self._workspace = workspace
+        self._access = access
         self._limits = limits
         self.tools = [tool(self.read, read_only=True, repeatable=True, paths=workspace.paths, needs=access.to_read)]
 
@@ -38,7 +38,7 @@ class Reader:
         limit: Annotated[int, Meta(ge=0), "Most lines; 0 for a full page"] = 0,
     ) -> ToolResult | str:
         """Read a text file a page at a time, look at an image or PDF, or list a folder."""
-        place = await self._workspace.locate_to_read(context, path)
+        place = await self._access.place_to_read(context, path)
         stat = await place.must_exist()
         if stat.kind == "folder":
             pieces = _listing(place)

@@ -9,29 +9,34 @@ import msgspec
 
 from lodger.core.content import Call
 
-# Spellings are compared without case or underscores, so `oldText` needs no entry of its own.
-_PATH = {"path": "path filepath file filename absolutepath targetfile"}
-_FOLDER = {"path": f"{_PATH['path']} folder dir directory dirpath"}
-_EDIT = {
-    "old_text": "oldtext oldstring oldstr old search",
-    "new_text": "newtext newstring newstr new replace",
-    "replace_all": "replaceall",
-}
+
+def _spelt(**spellings: str) -> dict[str, str]:
+    """Our name by each spelling. They are compared without case or underscores, so `oldText` needs no entry."""
+    return {spelling: name for name, known in spellings.items() for spelling in known.split()}
+
+
+_PATH = _spelt(path="path filepath file filename absolutepath targetfile")
+_FOLDER = _PATH | _spelt(path="folder dir directory dirpath")
+_EDIT = _spelt(
+    old_text="oldtext oldstring oldstr old search",
+    new_text="newtext newstring newstr new replace",
+    replace_all="replaceall",
+)
 _SPELLINGS = {
-    "read": _PATH | {"offset": "offset startline", "limit": "limit maxlines"},
-    "write": _PATH | {"content": "content contents text filetext"},
+    "read": _PATH | _spelt(offset="offset startline", limit="limit maxlines"),
+    "write": _PATH | _spelt(content="content contents text filetext"),
     "edit": _PATH | _EDIT,
     "delete": _PATH,
     "ls": _FOLDER,
-    "glob": _FOLDER | {"pattern": "pattern glob globpattern"},
-    "grep": _FOLDER | {"pattern": "pattern regex query", "glob": "glob include", "ignore_case": "ignorecase -i"},
-    "apply_patch": {"input": "input patch"},
-    "bash": {
-        "command": "command cmd script",
-        "timeout": "timeout timeoutseconds",
-        "timeout_ms": "timeoutms",
-        "background": "background runinbackground isbackground",
-    },
+    "glob": _FOLDER | _spelt(pattern="pattern glob globpattern"),
+    "grep": _FOLDER | _spelt(pattern="pattern regex query", glob="glob include", ignore_case="ignorecase -i"),
+    "apply_patch": _spelt(input="input patch"),
+    "bash": _spelt(
+        command="command cmd script",
+        timeout="timeout timeoutseconds",
+        timeout_ms="timeoutms",
+        background="background runinbackground isbackground",
+    ),
 }
 _REMARKS = ("description", "explanation")  # meant for a screen, so nothing is lost with them
 
@@ -45,7 +50,7 @@ def respell(call: Call) -> dict[str, Any]:
         case "edit", {"edits": edits}:
             return arguments | {"edits": _as_edits(edits)}
         case "edit", {"old_text": _}:
-            edit = {name: arguments.pop(name) for name in _EDIT if name in arguments}
+            edit = {name: arguments.pop(name) for name in _EDIT.values() if name in arguments}
             return arguments | {"edits": [edit]}
         case "glob", {"pattern": str(pattern)} if re.match(r"/|~/|\.\./", pattern):
             return arguments | _with_folder_apart(pattern, arguments.get("path", "."))
@@ -54,8 +59,7 @@ def respell(call: Call) -> dict[str, Any]:
     return arguments
 
 
-def _renamed(arguments: dict[str, Any], spellings: dict[str, str]) -> dict[str, Any]:
-    ours = {spelling: name for name, known in spellings.items() for spelling in known.split()}
+def _renamed(arguments: dict[str, Any], ours: dict[str, str]) -> dict[str, Any]:
     renamed: dict[str, Any] = {}
     for given, value in arguments.items():
         name = ours.get(given.replace("_", "").lower(), given)

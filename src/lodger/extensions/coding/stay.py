@@ -16,6 +16,7 @@ from lodger.environments.local import Local
 from lodger.environments.mounts import Mount, Mounts
 from lodger.environments.scratch import Scratch
 from lodger.extensions.coding.output import Spills
+from lodger.extensions.coding.place import Place
 from lodger.extensions.permissions import is_wary
 from lodger.extensions.permissions.needs import Site
 from lodger.runtime.context import Context
@@ -37,6 +38,7 @@ class Stay:
         self._restricted_in: tuple[str, ...] | None = None
         self.connections = 0  # by which commands may have read outside content
         self.site: Site | None = None
+        self.to_be_read: dict[tuple[str, str | None], Place] = {}  # by session and call, from the gate to the tool
         self.spills = Spills(self._output_folder)
         self.warned_of: str | None = None
         self.holds_work = False  # of a subagent's, which could not be merged

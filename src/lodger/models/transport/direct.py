@@ -75,6 +75,7 @@ class _Exchange:
         self.leaves_connection_usable = False
         self._parser: HttpResponseParser | None = HttpResponseParser(self)
         self._head_bytes = 0
+        self._body: list[bytes] = []  # what came together is passed on as one piece
         self._pieces: asyncio.Queue[bytes | Exception] = asyncio.Queue()
 
     def __aiter__(self) -> "_Exchange":
@@ -95,6 +96,7 @@ class _Exchange:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade):
             self._end(BrokenError())
+        self._pass_on()
 
     def hang_up(self, is_orderly: bool) -> None:
         ends_by_closing = self.status and not self.headers.keys() & {"content-length", "transfer-encoding"}
@@ -110,13 +112,19 @@ class _Exchange:
             self._pieces.put_nowait(b"")
 
     def on_body(self, piece: bytes) -> None:
-        self._pieces.put_nowait(piece)
+        self._body.append(piece)
 
     def on_message_complete(self) -> None:
         if self._parser and self.status:
             self._end(StopAsyncIteration(), is_usable=self._parser.should_keep_alive())
 
+    def _pass_on(self) -> None:
+        if self._body:
+            self._pieces.put_nowait(b"".join(self._body))
+            self._body.clear()
+
     def _end(self, how: Exception, is_usable: bool = False) -> None:
+        self._pass_on()
         self._parser, self.leaves_connection_usable = None, is_usable
         self._pieces.put_nowait(how)
 

@@ -2,8 +2,10 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -104,7 +106,15 @@ def cut_short(parts: Iterable[Text | Reasoning | Call], usage: Usage) -> Reply:
 
 
 def decoded(data: bytes, kind: type[T], protocol: str) -> T:
-    try:  # msgspec's own decoder refuses half a surrogate pair, and a fragment may end in one
+    with suppress(ValueError, RecursionError):
+        value: T = _decoder(cast(Hashable, kind)).decode(data)
+        return value
+    try:  # the slow way takes a raw line break, or the half of a surrogate pair that a fragment may end in
         return msgspec.convert(json.loads(data.decode(errors="replace"), strict=False), kind, strict=False)
     except (ValueError, RecursionError) as error:
         raise ModelError("retry", f"The server sent something that is not {protocol}: {error}.") from error
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, strict=False)

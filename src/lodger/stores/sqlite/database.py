@@ -48,6 +48,7 @@ class Database:
         self._connection: Connection | None = None
         self._last_session = ""
         self._is_quick = self._has_wal = False
+        self._is_patient = True
         self._start_worker()
 
     async def read(self, work: Callable[[Connection], T]) -> T:
@@ -63,7 +64,7 @@ class Database:
         if is_alone and self._is_quick and not self._jobs and self._in_use.acquire(blocking=False):
             try:
                 with self._explained(), self._timed():
-                    if self._connection and _begin_unless_busy(self._connection):
+                    if self._connection and self._begin_unless_busy(self._connection):
                         with self._connection:
                             return work(self._connection)
             finally:
@@ -119,6 +120,21 @@ class Database:
         with self._explained():
             return await asyncio.wrap_future(self._worker.submit(alone))
 
+    def _begin_unless_busy(self, connection: Connection) -> bool:
+        self._set_patience(connection, False)
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                raise
+        return connection.in_transaction
+
+    def _set_patience(self, connection: Connection, is_patient: bool) -> None:
+        """Our thread waits for another process, and the event loop never does."""
+        if is_patient != self._is_patient:
+            connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1_000 if is_patient else 0}")
+            self._is_patient = is_patient
+
     @contextmanager
     def _timed(self) -> Iterator[None]:
         """Only work that changes something shows how quick the disk is. Without WAL, a commit waits for readers."""
@@ -165,7 +181,8 @@ class Database:
             except BaseException:
                 connection.close()
                 raise
-            self._connection = connection
+            self._connection, self._is_patient = connection, True
+        self._set_patience(self._connection, True)
         return self._connection
 
     def _prepare(self, connection: Connection) -> None:
@@ -201,19 +218,6 @@ def _transact(connection: Connection, begin: str, work: Callable[[Connection], T
     connection.execute(begin)
     with connection:
         return work(connection)
-
-
-def _begin_unless_busy(connection: Connection) -> bool:
-    """It does not wait for another process."""
-    connection.execute("PRAGMA busy_timeout = 0")
-    try:
-        connection.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
-            raise
-    finally:
-        connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1_000}")
-    return connection.in_transaction
 
 
 def _create_private(file: Path) -> None:
