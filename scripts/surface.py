@@ -24,6 +24,7 @@ from lodger.service.chat.extension import InChat
 from lodger.service.schedule.extension import Scheduling
 from lodger.service.seats import Seat
 from lodger.testing import ScriptedModel
+from lodger.web.openapi import description_of
 from lodger.web.table import ROUTES
 
 MODULES = (
@@ -40,7 +41,7 @@ SNAPSHOT = Path(__file__).parents[1] / "tests/compatibility/surface.txt"
 
 def facts() -> set[str]:
     commands = (fact for name in ("turn", *SUBCOMMANDS) for fact in _command(parser_of(name)))
-    return {*_exports(), *commands, *_settings(), *_tools_and_slash_commands(), *_routes()}
+    return {*_exports(), *commands, *_settings(), *_tools_and_slash_commands(), *_routes(), *_answers()}
 
 
 def recorded() -> set[str]:
@@ -203,3 +204,27 @@ def _routes() -> Iterator[str]:
                 fields = structs.fields(kind)
                 yield from (f"{name} {part} {field.encode_name}" for field in fields)
                 yield f"{name} {part} requires ({', '.join(field.encode_name for field in fields if field.required)})"
+
+
+def _answers() -> Iterator[str]:
+    """Each field of the JSON that a route gives. The names of its types are ours to change."""
+    description = description_of(ROUTES)
+    for path, operations in description["paths"].items():
+        for method, operation in operations.items():
+            for status, response in operation["responses"].items():
+                schema = response.get("content", {}).get("application/json", {}).get("schema", {})
+                fields = _fields_in(schema, description["components"]["schemas"], "") if status != "default" else ()
+                yield from (f"route {method.upper()} {path} answers {field}" for field in fields)
+
+
+def _fields_in(schema: dict[str, Any], components: dict[str, Any], path: str) -> Iterator[str]:
+    if name := schema.get("$ref", "").rpartition("/")[2]:
+        others = {key: value for key, value in components.items() if key != name}  # a type may hold itself
+        yield from _fields_in(components.get(name, {}), others, path)
+    for choice in schema.get("anyOf", ()):
+        yield from _fields_in(choice, components, path)
+    if items := schema.get("items"):
+        yield from _fields_in(items, components, f"{path}[]")
+    for field, inner in schema.get("properties", {}).items():
+        yield f"{path}.{field} {inner.get('type', '')}".rstrip()
+        yield from _fields_in(inner, components, f"{path}.{field}")

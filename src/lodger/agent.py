@@ -7,20 +7,22 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from copy import copy
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args, overload
 
 from msgspec.structs import replace
 
 from lodger.core.content import Thinking
 from lodger.core.errors import UsageError
+from lodger.core.paths import expanded
 from lodger.extensions.compaction import Compaction
 from lodger.extensions.permissions import Permissions
 from lodger.extensions.retry import Retry
 from lodger.models.model import Model
 from lodger.models.providers import resolve_model
 from lodger.runtime.commands import Command
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import Said, text_of
-from lodger.runtime.journal import Listener, new_id
+from lodger.runtime.journal import Listener
 from lodger.runtime.result import Result
 from lodger.runtime.session import Session
 from lodger.runtime.setup import Setup
@@ -29,6 +31,9 @@ from lodger.runtime.toolbox import Offer, Toolbox
 from lodger.runtime.tools import Tool
 from lodger.stores import Store
 from lodger.stores.opening import open_store
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 
@@ -74,7 +79,7 @@ class Agent:
         if thinking not in (None, *get_args(Thinking)):
             raise UsageError(f"thinking is one of {', '.join(get_args(Thinking))}, not {thinking!r}.")
         if isinstance(instructions, Path):
-            instructions = text_of(instructions.expanduser())
+            instructions = text_of(expanded(instructions))
         if not isinstance(instructions, str) or not isinstance(system_prompt, str | None):
             raise UsageError("instructions and system_prompt are text.")
         self.model, side = _as_model(model), None if side_model is None else _as_model(side_model)
@@ -135,7 +140,7 @@ class Agent:
     async def run(self, prompt: Said, *, deps: Any = None, on_event: Listener | None = None) -> Result[str]: ...
     @overload
     async def run(
-        self, prompt: Said, *, output: type[T], deps: Any = None, on_event: Listener | None = None
+        self, prompt: Said, *, output: "TypeForm[T]", deps: Any = None, on_event: Listener | None = None
     ) -> Result[T]: ...
     async def run(
         self, prompt: Said, *, output: Any = None, deps: Any = None, on_event: Listener | None = None
@@ -155,7 +160,7 @@ class Agent:
     @overload
     def run_sync(self, prompt: Said, *, deps: Any = None) -> Result[str]: ...
     @overload
-    def run_sync(self, prompt: Said, *, output: type[T], deps: Any = None) -> Result[T]: ...
+    def run_sync(self, prompt: Said, *, output: "TypeForm[T]", deps: Any = None) -> Result[T]: ...
     def run_sync(self, prompt: Said, *, output: Any = None, deps: Any = None) -> Result[Any]:
         return run_sync(self.run(prompt, output=output, deps=deps))
 

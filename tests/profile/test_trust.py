@@ -73,7 +73,7 @@ def test_broken_project_settings_matter_only_while_trusted(lodger, project):
     assert not is_loaded(lodger)
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"/srv/shop": "no"}'])
+@pytest.mark.parametrize("text", ["{", "[]", '{"/srv/shop": "no"}', pytest.param("[" * 100_000, id="deep")])
 def test_broken_decisions_are_an_error(lodger, home, furnished, text):
     put(home / "trust.json", text)
     with pytest.raises(UsageError, match=r"trust\.json"):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from lodger.core.globs import covers_path
+from lodger.core.paths import expanded
 from lodger.environments.environment import Boundary, is_within
 from lodger.environments.walls import Walls
 
@@ -137,7 +138,7 @@ def _git_controls(found: tuple[Path, Path] | None) -> list[str]:
     if (root / ".git").is_file():
         controls.append(f"{root}/.git")
     if hooks := _setting("hooksPath", git / "config"):
-        controls.append(os.path.normpath(root / os.path.expanduser(hooks)))  # noqa: PTH111
+        controls.append(os.path.normpath(root / expanded(hooks)))
     return controls
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lodger.core.errors import LodgerError, UsageError
+from lodger.core.paths import expanded
 from lodger.core.text import mend
 from lodger.stores.store import Log, SessionInfo
 
@@ -88,7 +89,7 @@ async def latest_session(log: Log, origin: Path) -> SessionInfo | None:
 
 def data_folder(name: str) -> Path:
     data = Path(os.environ.get("XDG_DATA_HOME", ""))
-    data = data if data.is_absolute() else Path(os.path.expanduser("~/.local/share"))  # noqa: PTH111 - it can't raise
+    data = data if data.is_absolute() else expanded("~/.local/share")
     return Path(os.path.realpath(data / "lodger" / name))
 
 

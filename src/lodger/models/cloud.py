@@ -16,6 +16,7 @@ from typing import Any
 
 from lodger.core.errors import UsageError
 from lodger.core.events import FailureKind
+from lodger.core.paths import expanded
 from lodger.core.text import decode, one_line
 from lodger.models.keys import Credentials
 from lodger.models.model import ModelError
@@ -97,7 +98,7 @@ class GoogleCredentials(_CloudCredentials):
             return library.default(**wanted)[0]
         # It warns of files from strangers. This one is the user's own, which `default` would load in the same way.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return library.load_credentials_from_dict(_key_in(Path(file).expanduser()), **wanted)[0]
+            return library.load_credentials_from_dict(_key_in(expanded(file)), **wanted)[0]
 
     def _headers(self, found: Any, url: str, body: bytes) -> dict[str, str]:
         if not found.valid:

@@ -88,6 +88,8 @@ def _read_decisions(file: Path) -> dict[str, bool]:
         raise UsageError(
             f"{file}, line {error.lineno}: {error.msg}. Mend it, or delete it to be asked anew."
         ) from error
+    except (RecursionError, ValueError):  # nested too deeply, or a number of thousands of digits
+        decisions = None
     if not isinstance(decisions, dict) or not all(isinstance(each, bool) for each in decisions.values()):
         raise UsageError(f'{file} must give each folder true or false, as in {{"/srv/shop": true}}.')
     return decisions

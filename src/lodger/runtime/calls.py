@@ -21,7 +21,8 @@ from lodger.core.tree import abandon
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Ask, Deny, NextTool
 from lodger.runtime.hooks import strictest
-from lodger.runtime.journal import Journal, new_id
+from lodger.runtime.ids import new_id
+from lodger.runtime.journal import Journal
 from lodger.runtime.nesting import Nesting
 from lodger.runtime.setup import Setup
 from lodger.runtime.threads import resolved, together

@@ -30,7 +30,8 @@ from lodger.core.masking import Mask
 from lodger.core.render import Prompt
 from lodger.core.state import READ_ONLY, CallState, State
 from lodger.models.model import Model, ModelError
-from lodger.runtime.journal import Journal, new_id, with_call_ids
+from lodger.runtime.ids import new_id
+from lodger.runtime.journal import Journal, with_call_ids
 from lodger.runtime.waking import is_served, wake
 from lodger.stores.store import SessionInfo, Store
 

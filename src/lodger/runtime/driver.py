@@ -15,7 +15,8 @@ from lodger.runtime.answers import unanswered
 from lodger.runtime.calls import Calls
 from lodger.runtime.claims import next_letter
 from lodger.runtime.extension import Pause
-from lodger.runtime.journal import Journal, new_id
+from lodger.runtime.ids import new_id
+from lodger.runtime.journal import Journal
 from lodger.runtime.setup import Setup
 from lodger.runtime.steps import Steps
 from lodger.stores.store import StoreError, Unavailable

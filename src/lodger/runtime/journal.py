@@ -7,7 +7,6 @@ an effect commits first, and nobody outside hears of an event before it is commi
 from __future__ import annotations
 
 import asyncio
-import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -22,14 +21,11 @@ from lodger.core.fold import fold
 from lodger.core.masking import Mask
 from lodger.core.state import State
 from lodger.core.tree import abandon_calls
+from lodger.runtime.ids import new_id
 from lodger.stores.store import ConflictError, Lock, Store, StoreError
 
 Listener = Callable[[Event | Delta], None]
 _PARTIAL_OUTPUT_CHARACTERS = 8_000
-
-
-def new_id() -> str:
-    return os.urandom(6).hex()
 
 
 class Journal:

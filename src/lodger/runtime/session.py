@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from msgspec.structs import replace
 
@@ -21,8 +21,9 @@ from lodger.runtime.commands import Invocation, Outcome, find_command
 from lodger.runtime.context import Context
 from lodger.runtime.driver import Driver, cancel_children
 from lodger.runtime.feed import feed, guarded
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import Said, as_input, checked_name
-from lodger.runtime.journal import Journal, Listener, new_id
+from lodger.runtime.journal import Journal, Listener
 from lodger.runtime.output import TypedOutput
 from lodger.runtime.result import Result
 from lodger.runtime.run import Run
@@ -30,6 +31,9 @@ from lodger.runtime.setup import Setup
 from lodger.runtime.steps import Steps
 from lodger.runtime.threads import run_sync
 from lodger.stores.store import Lock, SessionInfo, Store, records_of
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 _TITLE_CHARACTERS = 60
@@ -56,7 +60,7 @@ class Session:
         self,
         prompt: Said,
         *,
-        output: type[T],
+        output: TypeForm[T],
         key: str | None = None,
         deps: Any = None,
         on_event: Listener | None = None,
@@ -85,17 +89,18 @@ class Session:
     @overload
     def run_sync(self, prompt: Said, *, deps: Any = None) -> Result[str]: ...
     @overload
-    def run_sync(self, prompt: Said, *, output: type[T], deps: Any = None) -> Result[T]: ...
+    def run_sync(self, prompt: Said, *, output: TypeForm[T], deps: Any = None) -> Result[T]: ...
     def run_sync(self, prompt: Said, *, output: Any = None, deps: Any = None) -> Result[Any]:
         return run_sync(self.run(prompt, output=output, deps=deps))
 
     @overload
     async def resume(self, *, deps: Any = None, on_event: Listener | None = None) -> Result[str]: ...
     @overload
-    async def resume(self, *, output: type[T], deps: Any = None, on_event: Listener | None = None) -> Result[T]: ...
+    async def resume(self, *, output: TypeForm[T], deps: Any = None, on_event: Listener | None = None) -> Result[T]: ...
     async def resume(self, *, output: Any = None, deps: Any = None, on_event: Listener | None = None) -> Result[Any]:
         """Goes on after an answer, a crash, a limit or a failure. With nothing to do, gives the last result."""
-        await self.info()
+        if (await self.info()).status in ("running", "paused") and deps is None and not self._setup.parent:
+            await self._check_needs_no_deps()
         typed = TypedOutput(output, None) if output not in (None, str) else None
         return await self._result(await self._run(typed, on_event, None, deps).resume(), typed)
 
@@ -281,6 +286,13 @@ class Session:
 
     async def _result(self, state: State, typed: TypedOutput | None) -> Result[Any]:
         return Result(self.id, state, await unanswered(self._log, self.id, state), typed.parse if typed else None)
+
+    async def _check_needs_no_deps(self) -> None:
+        """Or a call that a person has approved would be spent on an error."""
+        tools = self._setup.delegated_tools | self._setup.toolbox.offered
+        for now in (await self.state()).open_calls:
+            if (tool := tools.get((now.asked or now).call.name)) and tool.needs_deps:
+                raise UsageError(f"The turn stopped at {tool.name}, which needs deps. Give them to resume too.")
 
     async def _create(self, first: Input) -> None:
         title = "" if first.delivery == "quiet" else mend(one_line(first.text, _TITLE_CHARACTERS))

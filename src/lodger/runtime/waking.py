@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.stores.store import Store, records_of
 
 SEAT = "service.seat"  # the key of a record that only a served session has

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lodger.core.errors import UsageError, did_you_mean
 from lodger.core.masking import Mask, secret_variables
+from lodger.core.paths import expanded
 from lodger.models.model import Model
 from lodger.profile.absent_tools import is_of_some_sessions
 from lodger.profile.assemble import assemble
@@ -81,7 +82,7 @@ class Config:
     def folder_of(self, scope: str) -> Path:
         if not scope:
             chosen = self.settings.service.folder
-            return Path(chosen).expanduser().resolve() if chosen else self.profile.folder
+            return expanded(chosen).resolve() if chosen else self.profile.folder
         readable = re.sub(r"[^a-zA-Z0-9]+", "-", scope)[:40]
         return self.profile.workspaces / f"{readable}-{sha256(scope.encode()).hexdigest()[:12]}"
 
@@ -126,6 +127,6 @@ def _check(profile: Profile, channels: dict[str, Channel]) -> None:
         profile.model(model).check()
     for target in filter(None, (channel.settings.deliver for channel in channels.values())):
         parse_address(target, settings.channels)
-    if settings.service.folder and not Path(settings.service.folder).expanduser().is_dir():
+    if settings.service.folder and not expanded(settings.service.folder).is_dir():
         raise UsageError(f"service.folder is {settings.service.folder}, which is not a folder.")
     zone_of(settings.service.timezone)

@@ -8,10 +8,10 @@ from lodger.core.deltas import Delta, TextDelta
 from lodger.core.events import Event, ModelFailed, Paused, Reply, TurnEnded
 from lodger.service.channels.channel import Channel, ChannelError
 from lodger.service.config import Config
-from lodger.service.drafts import Draft
 from lodger.service.logs import SEE_LOG
 from lodger.service.markdown import escaped
 from lodger.service.outbox import Outbox
+from lodger.service.previews import Preview
 from lodger.service.seats import Address, Seat
 from lodger.stores.store import day_of
 
@@ -29,7 +29,7 @@ class Courier:
         source = config.channels.get(seat.channel)
         self._is_live = bool(self._channel and not self._channel.is_slow and source is self._channel)
         self._is_relayed = bool(source and source.settings.deliver)  # what is written there reaches another session
-        self._draft: Draft | None = None
+        self._preview: Preview | None = None
         self._typing: asyncio.Task[None] | None = None
         self.has_told_failure = False
 
@@ -39,10 +39,10 @@ class Courier:
 
     async def carry(self, item: Event | Delta) -> None:
         match item:
-            case TextDelta() if draft := self._open_draft():
-                draft.text += item.text
-            case ModelFailed() if self._draft:
-                self._draft.text = ""
+            case TextDelta() if preview := self._open_preview():
+                preview.text += item.text
+            case ModelFailed() if self._preview:
+                self._preview.text = ""
             case Reply() if item.text.strip() and (self._is_live or not item.calls):
                 await self.say(str(item.seq), item.text)
             case Paused() if self._is_relayed and self._address:
@@ -66,8 +66,8 @@ class Courier:
 
     async def say(self, key: str, text: str) -> None:
         if self._address:
-            draft, self._draft = self._draft, None
-            await self._outbox.post(self._address, f"{self._session}/{key}", text, draft=draft)
+            preview, self._preview = self._preview, None
+            await self._outbox.post(self._address, f"{self._session}/{key}", text, preview=preview)
 
     def show_typing(self) -> None:
         if self._is_live and self._channel and self._address and not self._typing:
@@ -76,14 +76,14 @@ class Courier:
     def close(self) -> None:
         if self._typing:
             self._typing.cancel()
-        if self._draft:
-            self._draft.end()
+        if self._preview:
+            self._preview.end()
 
-    def _open_draft(self) -> Draft | None:
-        if not self._draft and self._is_live and self._address and self._channel and self._channel.can_edit:
+    def _open_preview(self) -> Preview | None:
+        if not self._preview and self._is_live and self._address and self._channel and self._channel.can_edit:
             is_behind = partial(self._outbox.lanes.items, str(self._address))
-            self._draft = Draft(self._channel, self._address.place, self._config.mask, is_behind)
-        return self._draft
+            self._preview = Preview(self._channel, self._address.place, self._config.mask, is_behind)
+        return self._preview
 
 
 async def _keep_typing(channel: Channel, address: Address) -> None:

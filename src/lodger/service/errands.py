@@ -24,8 +24,8 @@ from lodger.runtime.commands import (
     Table,
     find_command,
 )
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import as_input
-from lodger.runtime.journal import new_id
 from lodger.service.config import Config
 from lodger.service.lanes import Lanes
 from lodger.service.machines import Elsewhere, absence

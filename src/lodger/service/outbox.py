@@ -9,15 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lodger.core.text import mend
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.channels.channel import Attachment, Button, Channel, ChannelError, Outgoing
 from lodger.service.channels.shared.splitting import split
 from lodger.service.config import Config
-from lodger.service.drafts import Draft
 from lodger.service.lanes import Lanes
 from lodger.service.logs import log
 from lodger.service.markdown import with_sign
 from lodger.service.metrics import Metrics
+from lodger.service.previews import Preview
 from lodger.service.rates import Rates
 from lodger.service.seats import Address
 from lodger.stores.store import Store
@@ -34,7 +34,7 @@ class Parcel(Struct, frozen=True):
     channel: str
     message: Outgoing
     posted: float
-    draft: str | None = None  # the id of the message that it is to replace
+    preview: str | None = None  # the id of the message that it is to replace
 
 
 async def post_line(store: Store, address: Address, text: str) -> None:
@@ -53,7 +53,7 @@ class Outbox:
         self._mentions: set[asyncio.Task[None]] = set()
 
     async def post(
-        self, address: Address, key: str, text: str, buttons: tuple[Button, ...] = (), draft: Draft | None = None
+        self, address: Address, key: str, text: str, buttons: tuple[Button, ...] = (), preview: Preview | None = None
     ) -> None:
         """Markdown of any length. A key that was posted before is dropped."""
         channel = self._config.channels.get(address.channel)
@@ -62,7 +62,7 @@ class Outbox:
             lambda part: channel.fits(RESENT + part) if channel else len(part) <= _SAFE_LENGTH,
         )
         buttons = buttons if channel and channel.has_buttons else ()
-        shown = await draft.finish() if draft else None
+        shown = await preview.finish() if preview else None
         for number, part in enumerate(parts):
             message = Outgoing(f"{key}/{number}", address.place, part, buttons if number == len(parts) - 1 else ())
             await self._add(address, message, None if number else shown)
@@ -80,8 +80,8 @@ class Outbox:
         self._mentions.add(task := asyncio.create_task(self.post(address, new_id(), text)))
         task.add_done_callback(self._mentions.discard)
 
-    async def _add(self, address: Address, message: Outgoing, draft: str | None = None) -> None:
-        await self.lanes.add(str(address), message.key, Parcel(address.channel, message, time.time(), draft))
+    async def _add(self, address: Address, message: Outgoing, preview: str | None = None) -> None:
+        await self.lanes.add(str(address), message.key, Parcel(address.channel, message, time.time(), preview))
 
     async def _send(self, parcel: Parcel, may_have_arrived: bool) -> None:
         for attempt in count():
@@ -108,12 +108,12 @@ class Outbox:
         if parcel.message.attachment and not channel.sends_files:
             raise ChannelError(f"The channel {parcel.channel} takes no files.", "fatal")
         await self._keep_pace(channel, parcel.message)
-        if parcel.draft:
+        if parcel.preview:
             try:
-                await channel.edit(parcel.draft, parcel.message)
+                await channel.edit(parcel.preview, parcel.message)
                 return
             except ChannelError as error:
-                if error.kind != "fatal":  # as it is once the person has deleted the draft
+                if error.kind != "fatal":  # as it is once the person has deleted the preview
                     raise
         await channel.send(_labelled(parcel.message) if may_have_arrived else parcel.message)
 

@@ -10,8 +10,9 @@ from lodger.core.deltas import Delta, Notice
 from lodger.core.errors import LodgerError, describe
 from lodger.core.events import Consulted, Event, Reply, TurnEnded
 from lodger.runtime.feed import feed
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import Said
-from lodger.runtime.journal import Listener, new_id
+from lodger.runtime.journal import Listener
 from lodger.runtime.result import Result
 from lodger.runtime.waking import WORK, Wake, wake
 from lodger.service.asking import Asking

@@ -11,8 +11,8 @@ from lodger.core.events import Event, ToolResult, ToolStarted
 from lodger.core.text import mend
 from lodger.environments.environment import Command
 from lodger.environments.local import Local
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import tagged_command
-from lodger.runtime.journal import new_id
 from lodger.terminal.paint import as_displayed
 
 _KEPT_CHARACTERS = 50_000

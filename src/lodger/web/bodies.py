@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from starlette.requests import Request
 
-from lodger.web.refusals import Refusal, invalid
+from lodger.web.refusals import HttpError, invalid
 
 MAX_BODY_BYTES = 1_000_000
 MAX_PROMPT_BODY_BYTES = 32_000_000  # room for the largest prompt in base64
@@ -34,7 +34,7 @@ async def read_body(request: Request, limit: int, on_large: Callable[[], None] |
                     on_large()
                 data += chunk
     except TimeoutError:
-        raise Refusal(408, "too_slow", f"The body did not arrive within {_BODY_SECONDS} s.") from None
+        raise HttpError(408, "too_slow", f"The body did not arrive within {_BODY_SECONDS} s.") from None
     return data
 
 
@@ -62,5 +62,5 @@ def _mend(text: bytearray) -> None:
         text[half.start() : half.end()] = rb"\ufffd"
 
 
-def _too_large(limit: str) -> Refusal:
-    return Refusal(413, "too_large", f"The body is over the limit of {limit}.")
+def _too_large(limit: str) -> HttpError:
+    return HttpError(413, "too_large", f"The body is over the limit of {limit}.")

@@ -14,13 +14,13 @@ from lodger.service.seats import Seat
 from lodger.service.service import Service
 from lodger.stores.store import SessionInfo, Store
 from lodger.web.guard import Guard
-from lodger.web.refusals import Refusal, forbidden, invalid, missing
+from lodger.web.refusals import HttpError, forbidden, invalid, missing
 
 _MAX_KEY_CHARACTERS = 128
 
 
 @dataclass
-class Visit:
+class Inbound:
     """One request. `held` is let go once the response has been sent, and `headers` go on it whatever it is."""
 
     service: Service
@@ -32,12 +32,12 @@ class Visit:
 
 
 class Caller:
-    def __init__(self, visit: Visit, person: Person) -> None:
-        self.visit = visit
+    def __init__(self, inbound: Inbound, person: Person) -> None:
+        self.inbound = inbound
         self.person = person
-        self.service = visit.service
-        self.config = visit.service.config
-        self.store: Store = visit.service.store
+        self.service = inbound.service
+        self.config = inbound.service.config
+        self.store: Store = inbound.service.store
         self.scope = person.scope
         self.is_owner = person.role == "owner"
         self.seat = Seat(person.identity, person.scope, person.role, "api")
@@ -48,13 +48,13 @@ class Caller:
 
     @property
     def idempotency_key(self) -> str:
-        key = self.visit.request.headers.get("idempotency-key", "")
+        key = self.inbound.request.headers.get("idempotency-key", "")
         if len(key) > _MAX_KEY_CHARACTERS or not key.isprintable():
             raise invalid(f"An Idempotency-Key is at most {_MAX_KEY_CHARACTERS} printable characters.")
         return key
 
     def count_large_body(self) -> None:
-        self.visit.held.enter_context(self.visit.guard.large_body(self.person))
+        self.inbound.held.enter_context(self.inbound.guard.large_body(self.person))
 
     async def find_session(self, id: str) -> SessionInfo | None:
         info = await self.store.log.info(id)
@@ -78,7 +78,7 @@ class Caller:
         """A failure's cause may name the owner's accounts and files, so others get only the fact."""
         return self.config.mask(text) if self.is_owner else SEE_LOG
 
-    def trouble(self, error: LodgerError) -> Refusal:
+    def trouble(self, error: LodgerError) -> HttpError:
         """For what went wrong through no fault of the request's."""
         log.error("request failed", error=str(error))
-        return Refusal(503, "unavailable", f"That failed. {self.cause(str(error))}")
+        return HttpError(503, "unavailable", f"That failed. {self.cause(str(error))}")

@@ -10,7 +10,7 @@ from lodger.core.deltas import Delta, Notice, TextDelta
 from lodger.core.events import Event, Logged, ModelFailed, Reply
 from lodger.service.audience import News, Rested, Stored
 from lodger.web.callers import Caller
-from lodger.web.refusals import Refusal, stopping
+from lodger.web.refusals import HttpError, stopping
 
 HEARTBEAT_SECONDS = 15
 _POLL_SECONDS = 1  # not every process tells our audience
@@ -18,11 +18,11 @@ _NUDGE = Notice("")  # ends a wait for news
 
 
 class Following:
-    """Iterating gives news, or None after a silence. It never ends but by a `Refusal` that says why it can't go on."""
+    """Iterating gives news, or None after a silence. Only an `HttpError` ends it, and says why."""
 
     def __init__(self, caller: Caller, session: str, after: int) -> None:
-        held = caller.visit.held
-        held.enter_context(caller.visit.guard.stream(caller.person))
+        held = caller.inbound.held
+        held.enter_context(caller.inbound.guard.stream(caller.person))
         self.cursor = after  # the last event that was taken in
         self._caller = caller
         self._session = session
@@ -30,8 +30,8 @@ class Following:
         self._ready: deque[Event | Delta | Rested] = deque()
         self._held_back = ""  # of the reply, what may turn out to be a secret
         self._next_poll = time.monotonic() + _POLL_SECONDS
-        self._hung_up = asyncio.ensure_future(caller.visit.request.receive())  # nothing else can follow the body
-        for ending in self._hung_up, asyncio.create_task(caller.visit.closing.wait()):
+        self._hung_up = asyncio.ensure_future(caller.inbound.request.receive())  # nothing else can follow the body
+        for ending in self._hung_up, asyncio.create_task(caller.inbound.closing.wait()):
             ending.add_done_callback(lambda _: self._live.put_nowait(_NUDGE))
             held.callback(ending.cancel)
 
@@ -51,10 +51,10 @@ class Following:
     async def __anext__(self) -> Event | Delta | Rested | None:
         silent_until = time.monotonic() + HEARTBEAT_SECONDS
         while time.monotonic() < silent_until:
-            if self._caller.visit.closing.is_set():
+            if self._caller.inbound.closing.is_set():
                 raise stopping()
             if self._hung_up.done():
-                raise Refusal(499, "disconnected", "The client has gone.")
+                raise HttpError(499, "disconnected", "The client has gone.")
             if self._ready:
                 return self._ready.popleft()
             await (self._poll() if time.monotonic() >= self._next_poll else self._listen())
@@ -70,8 +70,8 @@ class Following:
 
     async def _poll(self) -> None:
         caller = self._caller
-        if await caller.visit.guard.person(caller.visit.request) != caller.person:
-            raise Refusal(401, "invalid_api_key", "The token has been revoked.")
+        if await caller.inbound.guard.person(caller.inbound.request) != caller.person:
+            raise HttpError(401, "invalid_api_key", "The token has been revoked.")
         if (await caller.session(self._session)).head > self.cursor:
             events = await caller.store.log.read(self._session, after=self.cursor)
             if self._live.empty():  # or they would overtake their own deltas

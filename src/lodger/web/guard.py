@@ -13,7 +13,7 @@ from lodger.service.rates import Rates
 from lodger.service.schedule.jobs import LEAST_SECONDS
 from lodger.web.logins import Logins
 from lodger.web.owners_token import OwnersToken
-from lodger.web.refusals import Refusal, too_many
+from lodger.web.refusals import HttpError, too_many
 
 MAX_FAILED_LOGINS = 10  # a minute, from one address
 MAX_STREAMS = 20  # of one person
@@ -72,7 +72,7 @@ class Guard:
             self._count_request(name)
         try:
             yield
-        except Refusal:
+        except HttpError:
             if not is_large:
                 self._count_request(name)
             raise
@@ -157,5 +157,5 @@ def _address_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def _unknown(message: str) -> Refusal:
-    return Refusal(401, "invalid_api_key", message, {"www-authenticate": "Bearer"})
+def _unknown(message: str) -> HttpError:
+    return HttpError(401, "invalid_api_key", message, {"www-authenticate": "Bearer"})

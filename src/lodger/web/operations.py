@@ -6,8 +6,8 @@ from msgspec import Struct
 from starlette.responses import PlainTextResponse
 
 from lodger.service.channels.channel import Callback
-from lodger.web.callers import Caller, Visit
-from lodger.web.refusals import Refusal, missing
+from lodger.web.callers import Caller, Inbound
+from lodger.web.refusals import HttpError, missing
 
 
 class Healthy(Struct, frozen=True, tag_field="status", tag="ok"):
@@ -22,11 +22,11 @@ class CutOff(Struct, frozen=True, tag_field="status", tag="no_store"):
     http_status: ClassVar[int] = 503
 
 
-async def get_health(visit: Visit) -> Healthy | Draining | CutOff:
+async def get_health(inbound: Inbound) -> Healthy | Draining | CutOff:
     """Whether the service takes on work."""
-    if not visit.service.store.is_within_reach:
+    if not inbound.service.store.is_within_reach:
         return CutOff()
-    return Draining() if visit.service.is_draining else Healthy()
+    return Draining() if inbound.service.is_draining else Healthy()
 
 
 async def get_metrics(caller: Caller) -> PlainTextResponse:
@@ -35,19 +35,19 @@ async def get_metrics(caller: Caller) -> PlainTextResponse:
     return PlainTextResponse(await caller.service.metrics_text(), media_type="text/plain; version=0.0.4")
 
 
-async def call_hook(visit: Visit, name: str, body: bytes) -> PlainTextResponse:
+async def call_hook(inbound: Inbound, name: str, body: bytes) -> PlainTextResponse:
     """Passes a signed request to the channel of this name."""
-    if not (channel := visit.service.config.channels.get(name)):
+    if not (channel := inbound.service.config.channels.get(name)):
         raise missing("hook")
-    request = visit.request
+    request = inbound.request
     receipt = await channel.hear(Callback(dict(request.headers), body, request.method, request.url.query))
     if receipt.status == 404:  # or a stranger could tell which channels there are
         raise missing("hook")
     if receipt.status >= 400:
-        raise Refusal(receipt.status, "hook_refused", receipt.text)
+        raise HttpError(receipt.status, "hook_refused", receipt.text)
     return PlainTextResponse(receipt.text, receipt.status, media_type=receipt.media_type)
 
 
-async def try_hook(visit: Visit, name: str) -> PlainTextResponse:
+async def try_hook(inbound: Inbound, name: str) -> PlainTextResponse:
     """Passes on the request with which a platform tries the address of the channel of this name."""
-    return await call_hook(visit, name, b"")
+    return await call_hook(inbound, name, b"")

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from starlette.datastructures import Headers
 
 from lodger.profile.service_settings import ServerSettings
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 _EXPOSED = "retry-after, x-should-retry, x-lodger-session"
@@ -19,7 +19,7 @@ def check_host(headers: Headers, bound: str, settings: ServerSettings) -> None:
     address, bound_address = _as_address(name), _as_address(bound)
     is_own_address = address and (address.is_loopback or (bound_address and bound_address.is_unspecified))
     if not (name and (is_listed or is_own_address)):
-        raise Refusal(403, "host_refused", f"The host {host!r:.80} is not in server.allow_hosts.")
+        raise HttpError(403, "host_refused", f"The host {host!r:.80} is not in server.allow_hosts.")
 
 
 def cors_headers(headers: Headers, settings: ServerSettings) -> dict[str, str]:
@@ -28,7 +28,7 @@ def cors_headers(headers: Headers, settings: ServerSettings) -> dict[str, str]:
     if origin is None or origin.lower() in (f"http://{host}", f"https://{host}"):
         return {}
     if origin.lower() not in (each.lower().rstrip("/") for each in settings.allow_origins):
-        raise Refusal(403, "origin_refused", f"The origin {origin!r:.80} is not in server.allow_origins.")
+        raise HttpError(403, "origin_refused", f"The origin {origin!r:.80} is not in server.allow_origins.")
     return {"access-control-allow-origin": origin, "access-control-expose-headers": _EXPOSED, "vary": "origin"}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from lodger.web.callers import Visit
+from lodger.web.callers import Inbound
 from lodger.web.refusals import missing
 
 _FOLDER = Path(__file__).with_name("static")
@@ -34,18 +34,18 @@ _HEADERS = {
 }
 
 
-async def get_index(visit: Visit) -> Response:
+async def get_index(inbound: Inbound) -> Response:
     """The web app."""
-    return await get_file(visit, "index.html")
+    return await get_file(inbound, "index.html")
 
 
-async def get_file(visit: Visit, path: str) -> Response:
+async def get_file(inbound: Inbound, path: str) -> Response:
     """One of the web app's files."""
     if path not in _files():
         raise missing("file")
     data, tag = _files()[path]
-    visit.headers |= _HEADERS | {"etag": tag}
-    if visit.request.headers.get("if-none-match") == tag:
+    inbound.headers |= _HEADERS | {"etag": tag}
+    if inbound.request.headers.get("if-none-match") == tag:
         return Response(status_code=304)
     return Response(data, media_type=_TYPES[Path(path).suffix])
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from lodger.core.errors import LodgerError
 
 
-class Refusal(LodgerError):
+class HttpError(LodgerError):
     """`code` is for programs, and never changes. The message is for people."""
 
     def __init__(self, status: int, code: str, message: str, headers: dict[str, str] | None = None) -> None:
@@ -34,23 +34,23 @@ class Failure(Struct, frozen=True):
     error: Cause
 
 
-def invalid(message: str) -> Refusal:
-    return Refusal(400, "invalid_request", message)
+def invalid(message: str) -> HttpError:
+    return HttpError(400, "invalid_request", message)
 
 
-def forbidden(message: str) -> Refusal:
-    return Refusal(403, "forbidden", message)
+def forbidden(message: str) -> HttpError:
+    return HttpError(403, "forbidden", message)
 
 
-def missing(what: str) -> Refusal:
+def missing(what: str) -> HttpError:
     """The same for what is another's as for what never was."""
-    return Refusal(404, "not_found", f"There is no such {what}.")
+    return HttpError(404, "not_found", f"There is no such {what}.")
 
 
-def too_many(message: str, seconds: float) -> Refusal:
+def too_many(message: str, seconds: float) -> HttpError:
     wait = math.ceil(seconds)
-    return Refusal(429, "rate_limited", f"{message} Try again in {wait} s.", {"retry-after": str(wait)})
+    return HttpError(429, "rate_limited", f"{message} Try again in {wait} s.", {"retry-after": str(wait)})
 
 
-def stopping() -> Refusal:
-    return Refusal(503, "stopping", "The service is stopping. Try again once it is back.", {"retry-after": "5"})
+def stopping() -> HttpError:
+    return HttpError(503, "stopping", "The service is stopping. Try again once it is back.", {"retry-after": "5"})

@@ -12,7 +12,7 @@ from lodger.web.refusals import invalid
 
 
 class Route:
-    """A handler takes a `Caller`, or a `Visit` if no token is needed. Then come the path's names, `query` and `body`.
+    """A handler takes a `Caller`, or an `Inbound` if it needs no token. Then come the path's names, `query` and `body`.
 
     `headers` names those that it reads.
     """

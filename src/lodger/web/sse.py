@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lodger.core.codec import json_line
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 
 HEARTBEAT = b": still here\n\n"
 
@@ -29,7 +29,7 @@ class EventStream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        with suppress(Refusal):  # it is too late for a status, and the client hears it when it connects again
+        with suppress(HttpError):  # it is too late for a status, and the client hears it when it connects again
             async with aclosing(self._frames) as frames:
                 async for each in frames:
                     await send({"type": "http.response.body", "body": each, "more_body": True})

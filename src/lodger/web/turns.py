@@ -19,7 +19,7 @@ from lodger.service.seats import Seat, seat_of
 from lodger.stores.store import SessionInfo
 from lodger.web.callers import Caller
 from lodger.web.following import Following
-from lodger.web.refusals import Refusal, too_many
+from lodger.web.refusals import HttpError, too_many
 
 MAX_QUEUED = 100  # in one session
 _posting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -36,9 +36,11 @@ async def create_session(caller: Caller, id: str, title: str, width: int, folder
 async def seat_in(caller: Caller, id: str) -> Seat:
     """The caller's, with the model that was chosen for the session."""
     if (await caller.session(id)).parent:
-        raise Refusal(409, "conflict", "This is a subagent's session. Write to its parent.")
+        raise HttpError(409, "conflict", "This is a subagent's session. Write to its parent.")
     if (task := await caller.config.profile.board().task_of(id)) and task.status != "done":
-        raise Refusal(409, "conflict", f"The board's workers have this session. Comment on task {task.id}, or move it.")
+        raise HttpError(
+            409, "conflict", f"The board's workers have this session. Comment on task {task.id}, or move it."
+        )
     before = await seat_of(caller.store, id)
     return replace(caller.seat, model=before.model, thinking=before.thinking) if before else caller.seat
 

@@ -8,7 +8,7 @@ from lodger.conversation.export.transcript import transcript_of
 from lodger.core.codec import json_line
 from lodger.core.errors import UsageError
 from lodger.core.events import Event
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.runtime.threads import in_thread
 from lodger.stores import SessionInfo, Store
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from lodger.core.proxies import proxy_for
-from lodger.environments.sandbox.proxy_request import Refusal, Request, as_address, malformed, parse
+from lodger.environments.sandbox.proxy_request import ProxyError, Request, as_address, malformed, parse
 
 _MAX_HEAD = 64 * 1024
 _PIECE = 256 * 1024
@@ -25,7 +25,7 @@ async def serve(client: socket.socket, may_reach: Callable[[str, int], bool]) ->
 
     async def admit(request: Request) -> None:
         if not may_reach(request.host, request.port):
-            raise Refusal(HTTPStatus.FORBIDDEN, f"Lodger's sandbox does not allow this domain: {request.host}")
+            raise ProxyError(HTTPStatus.FORBIDDEN, f"Lodger's sandbox does not allow this domain: {request.host}")
 
     await carry(client, admit)
 
@@ -33,14 +33,14 @@ async def serve(client: socket.socket, may_reach: Callable[[str, int], bool]) ->
 async def carry(client: socket.socket, admit: Callable[[Request], Awaitable[list[str] | None]]) -> None:
     """Handles one connection, which has one destination, and closes it.
 
-    `admit` may raise a `Refusal`, or give the very addresses to connect to.
+    `admit` may raise a `ProxyError`, or give the very addresses to connect to.
     """
     with client, suppress(OSError, EOFError):
         near = _Peer(client)
         try:
             request = await _read_request(near)
             far = await _reach(request, await admit(request))
-        except Refusal as refusal:
+        except ProxyError as refusal:
             await near.send(refusal.response())
             near.end()
             # Closing with input unread would reset the connection, and the answer might be lost.
@@ -102,7 +102,7 @@ async def _read_request(near: _Peer) -> Request:
         async with asyncio.timeout(_HEAD_SECONDS):
             return parse(await near.receive_through(b"\r\n\r\n"))
     except TimeoutError:
-        raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The proxy of Lodger's sandbox got no request in time.") from None
+        raise ProxyError(HTTPStatus.REQUEST_TIMEOUT, "The proxy of Lodger's sandbox got no request in time.") from None
 
 
 async def _reach(request: Request, addresses: list[str] | None) -> _Peer:
@@ -114,12 +114,14 @@ async def _reach(request: Request, addresses: list[str] | None) -> _Peer:
             far = await _connect(addresses or await _checked_addresses(request.host), request.port)
             return far if request.is_tunnel else await _begin(far, request.head_for_server())
     except TimeoutError:
-        raise Refusal(HTTPStatus.GATEWAY_TIMEOUT, f"{request.authority} did not answer in time.") from None
+        raise ProxyError(HTTPStatus.GATEWAY_TIMEOUT, f"{request.authority} did not answer in time.") from None
     except (OSError, EOFError) as error:
         why = str(error) or "the connection was closed"
-        raise Refusal(HTTPStatus.BAD_GATEWAY, f"Can't reach {request.authority}: {why}") from None
+        raise ProxyError(HTTPStatus.BAD_GATEWAY, f"Can't reach {request.authority}: {why}") from None
     except ValueError:  # its text could quote a password
-        raise Refusal(HTTPStatus.BAD_GATEWAY, "Lodger's sandbox needs the user's proxy as http://HOST:PORT.") from None
+        raise ProxyError(
+            HTTPStatus.BAD_GATEWAY, "Lodger's sandbox needs the user's proxy as http://HOST:PORT."
+        ) from None
 
 
 async def _reach_through(proxy: SplitResult, request: Request) -> _Peer:
@@ -158,7 +160,7 @@ async def _checked_addresses(host: str) -> list[str]:
     for address in filter(None, map(as_address, found)):
         if host != "localhost" and (address.is_loopback or address.is_link_local or address.is_unspecified):
             text = f"Lodger's sandbox does not allow this domain: {host} leads to the local address {address}"
-            raise Refusal(HTTPStatus.FORBIDDEN, text)
+            raise ProxyError(HTTPStatus.FORBIDDEN, text)
     return found
 
 
@@ -213,7 +215,7 @@ async def _copy(source: _Peer, target: _Peer) -> None:
 
 async def _send_body(request: Request, near: _Peer, far: _Peer) -> None:
     """This body and no more: a second request might name another host, and the user's own proxy would obey."""
-    with suppress(OSError, EOFError, Refusal):
+    with suppress(OSError, EOFError, ProxyError):
         if request.body_size is None:
             await _send_chunks(near, far)
         else:

@@ -16,7 +16,7 @@ _NAME = re.compile(r"(?:[\w-]{1,63}\.)*(?!(?:\d+|0x[0-9a-f]*)$)[\w-]{1,63}")
 _NOT_PASSED_ON = frozenset({"host", "connection", "keep-alive", "upgrade", "proxy-connection", "proxy-authorization"})
 
 
-class Refusal(Exception):
+class ProxyError(Exception):
     """The proxy's own answer to a request."""
 
     def __init__(self, status: HTTPStatus, text: str) -> None:
@@ -82,8 +82,8 @@ def parse(head: bytes) -> Request:
     return Request(method, host, port, path, version, headers, _body_size(headers, version), login)
 
 
-def malformed(why: str) -> Refusal:
-    return Refusal(HTTPStatus.BAD_REQUEST, f"The proxy of Lodger's sandbox can't take this request: {why}.")
+def malformed(why: str) -> ProxyError:
+    return ProxyError(HTTPStatus.BAD_REQUEST, f"The proxy of Lodger's sandbox can't take this request: {why}.")
 
 
 def as_address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -4,7 +4,7 @@ from lodger.core.events import Answered, Cancel, Input, Letter
 from lodger.extensions.board.cards import Cards
 from lodger.extensions.board.task import Task
 from lodger.runtime.answers import relay_answer, unanswered
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.stores.store import Store
 
 

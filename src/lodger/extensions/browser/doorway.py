@@ -13,7 +13,7 @@ from playwright.async_api import ProxySettings
 from lodger.core.proxies import proxy_for
 from lodger.environments.sandbox.network import listening
 from lodger.environments.sandbox.proxy import carry
-from lodger.environments.sandbox.proxy_request import Refusal, Request
+from lodger.environments.sandbox.proxy_request import ProxyError, Request
 from lodger.extensions.web.private import NotPublic, PrivateAddresses
 from lodger.extensions.web.urls import domain_verdict
 from lodger.runtime.context import Context
@@ -56,7 +56,7 @@ class Doorway:
     async def _admit(self, request: Request) -> list[str] | None:
         expected = b"Basic " + b64encode(f"lodger:{self._password}".encode())
         if not secrets.compare_digest(request.login.encode(), expected):
-            raise Refusal(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "This proxy is for Lodger's browser alone.")
+            raise ProxyError(HTTPStatus.PROXY_AUTHENTICATION_REQUIRED, "This proxy is for Lodger's browser alone.")
         host, port = request.host, request.port
         verdict = domain_verdict(self._context, host, port)
         if isinstance(verdict, Deny):
@@ -71,8 +71,8 @@ class Doorway:
         except NotPublic as error:
             raise self._refusal(str(error)) from None
         except OSError:
-            raise Refusal(HTTPStatus.BAD_GATEWAY, f"The name {host} can't be found.") from None
+            raise ProxyError(HTTPStatus.BAD_GATEWAY, f"The name {host} can't be found.") from None
 
-    def _refusal(self, why: str) -> Refusal:
+    def _refusal(self, why: str) -> ProxyError:
         self._on_refusal(why)
-        return Refusal(HTTPStatus.FORBIDDEN, why)
+        return ProxyError(HTTPStatus.FORBIDDEN, why)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from lodger.core.codec import to_json
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.stores.store import ConflictError, Store
 
 _PROFILES = "browser.profiles"

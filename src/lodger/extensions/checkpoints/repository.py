@@ -4,7 +4,6 @@ A snapshot is a commit with no parent and no date, so equal states have equal id
 can't. Objects are never packed: one is read or written here without starting git, and pruning one frees its space.
 """
 
-import fcntl
 import json
 import os
 import stat
@@ -18,6 +17,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lodger.core.file_locks import try_lock
 from lodger.extensions.checkpoints.git import Git, find_git
 from lodger.extensions.checkpoints.project import Project, SnapshotError
 
@@ -71,7 +71,7 @@ def locked(
     try:
         project.stores.mkdir(0o700, parents=True, exist_ok=True)
         with path.with_suffix(".lock").open("a") as lock:
-            while not _try_lock(lock.fileno()):
+            while not try_lock(lock.fileno()):
                 if time.monotonic() > deadline:
                     raise SnapshotError("another session is holding the snapshots")
                 time.sleep(0.01)
@@ -175,14 +175,6 @@ class Repository:
 
     def _file_of(self, id: str) -> Path:
         return self.path / "objects" / id[:2] / id[2:]
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _file_name(text: str) -> str:

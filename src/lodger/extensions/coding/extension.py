@@ -8,6 +8,7 @@ from typing import Any
 from lodger.core.content import Call
 from lodger.core.errors import UsageError
 from lodger.core.events import ToolResult
+from lodger.core.paths import expanded
 from lodger.core.state import is_nested
 from lodger.core.text import mend
 from lodger.environments.environment import Environment
@@ -176,7 +177,7 @@ def files_of(context: Context) -> Coding:
 
 
 def _absolute(path: str | Path) -> Path:
-    return Path(path).expanduser().absolute()
+    return expanded(path).absolute()
 
 
 def _virtual(path: str | Path) -> Path:

@@ -2,23 +2,19 @@
 
 from typing import Any, Literal
 
-from lodger.core.content import Call
 from lodger.extensions.coding.workspace import Workspace
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Need
-from lodger.runtime.tools import Function, Tool
+from lodger.runtime.tools import FileTool, Function
 
 
-class PathTool(Tool):
+class PathTool(FileTool):
     def __init__(self, function: Function, like: Literal["read", "write"], workspace: Workspace) -> None:
         looks = like == "read"
-        super().__init__(function, read_only=looks, repeatable=looks, paths=workspace.paths, needs=self._own_needs)
-        self._like = like
+        super().__init__(
+            function, like, read_only=looks, repeatable=looks, paths=workspace.paths, needs=self._own_needs
+        )
         self._workspace = workspace
-
-    def equivalents(self, call: Call) -> list[Call]:
-        arguments = {"path": call.arguments.get("path") or "."} | ({"content": ""} if self._like == "write" else {})
-        return [Call(self._like, arguments, call.id)]
 
     async def _own_needs(self, context: Context, arguments: dict[str, Any]) -> list[Need]:
         """For a rule that does name it, such as `delete(*.db)`."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lodger.core.paths import expanded
 from lodger.environments.environment import is_temporary, is_within, is_within_any
 from lodger.environments.ignoring import lies_ignored
 from lodger.extensions.permissions.outward import through_tool
@@ -140,5 +141,5 @@ async def _guessed_needs(tool: Tool, arguments: dict[str, Any]) -> list[Need]:
     if not paths:
         return []
     site, kind = here(), "read" if tool.read_only or tool.name == "read" else "write"
-    written = [posixpath.normpath(posixpath.join(site.folder, os.path.expanduser(each))) for each in paths]  # noqa: PTH111
+    written = [posixpath.normpath(posixpath.join(site.folder, expanded(each))) for each in paths]
     return [site.need(kind, os.path.realpath(path), path) for path in written]

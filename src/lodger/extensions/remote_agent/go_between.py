@@ -16,7 +16,7 @@ from lodger.models.model import Model, ModelError, Price
 from lodger.runtime.children import pattern
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, Need, NextRun
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.runtime.session import Session
 from lodger.runtime.threads import in_thread
 from lodger.runtime.tools import Tool, Wait

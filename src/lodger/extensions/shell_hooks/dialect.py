@@ -6,6 +6,7 @@ from typing import Any
 
 from lodger.core.content import Call
 from lodger.core.events import ToolResult
+from lodger.core.paths import expanded
 from lodger.runtime.tools import ToolError
 
 _TOOLS = {"bash": ("Bash",), "read": ("Read",), "write": ("Write",), "edit": ("Edit", "MultiEdit")}
@@ -78,5 +79,5 @@ def _as_one(edits: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _absolute(path: str, folder: str) -> str:
     if path.partition("/")[0] == "~":
-        path = os.path.expanduser(path)  # noqa: PTH111
+        path = str(expanded(path))
     return os.path.normpath(os.path.join(folder, path))  # noqa: PTH118

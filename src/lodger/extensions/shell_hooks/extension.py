@@ -12,6 +12,7 @@ from lodger.core.content import Call, Text
 from lodger.core.deltas import Notice
 from lodger.core.errors import UsageError
 from lodger.core.events import Paused, ToolResult
+from lodger.core.paths import expanded
 from lodger.core.text import one_line
 from lodger.environments.environment import Command, Environment
 from lodger.environments.local import Local
@@ -43,7 +44,7 @@ class ShellHooks(Extension):
             self._tables = msgspec.convert(hooks, HookSettings)
         except msgspec.ValidationError as error:
             raise UsageError(f"The hooks are wrong: {error}.") from error
-        self._folder = str(Path(folder).expanduser().absolute())
+        self._folder = str(expanded(folder).absolute())
 
     async def before_call(self, context: Context, call: Call) -> dict[str, Any]:
         """Hooks first run here, since by the time of the gate it is too late for them to change the arguments."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from lodger.core.content import Call, Text
 from lodger.core.errors import UsageError
 from lodger.core.events import ToolResult
+from lodger.core.paths import expanded
 from lodger.extensions.coding import Coding
 from lodger.extensions.coding.lending import Lender
 from lodger.extensions.front_matter import split_front_matter
@@ -109,7 +110,7 @@ class Skills(Lender):
         if call.name != "read" or not path.lower().endswith("skill.md") or isinstance(result, Wait) or result.is_error:
             return result
         coding, view = context.find(Coding), self._views.get(context.session_id) or await self._look(context)
-        skill = view.at(str(Path(coding.folder if coding else "", os.path.expanduser(path))))  # noqa: PTH111
+        skill = view.at(str(Path(coding.folder if coding else "", expanded(path))))
         note = await self._use(context, view, skill) if skill else ""
         return replace(result, parts=(*result.parts, Text(note))) if note else result
 
@@ -178,4 +179,4 @@ def _read_in(context: Context) -> set[str]:
 def _absolute(folder: str | Path) -> Path:
     if not isinstance(folder, str | Path):
         raise UsageError(f"Skills takes folders one by one, as in Skills('a', 'b'), not {folder!r}.")
-    return Path(os.path.abspath(os.path.expanduser(folder)))  # noqa: PTH100, PTH111
+    return Path(os.path.abspath(expanded(folder)))  # noqa: PTH100

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from lodger.core.errors import LodgerError, UsageError, did_you_mean
+from lodger.core.paths import expanded
 from lodger.core.text import mend
 from lodger.environments import local_files
 from lodger.extensions.skills.catalogue import Catalogue
@@ -53,7 +54,7 @@ class Installer:
                 if is_address(source):
                     name = source.rstrip("/").removesuffix(".git").replace(":", "/").rpartition("/")[2]
                     clone(source, root := Path(aside, "clone", name.strip(".") or "skill"))
-                elif not (root := Path(os.path.realpath(os.path.expanduser(source)))).is_dir():  # noqa: PTH111
+                elif not (root := Path(os.path.realpath(expanded(source)))).is_dir():
                     raise UsageError(f"{source} is neither a folder nor a git address (https, http, ssh or file).")
                 origin = without_password(source) if is_address(source) else str(root)
                 yield _parcels(Path(os.path.realpath(root)), Path(aside, "ready"), origin, names, may_lack)

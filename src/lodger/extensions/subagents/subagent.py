@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 from msgspec import Struct
 
 from lodger.core.errors import UsageError, did_you_mean
+from lodger.core.paths import expanded
 from lodger.core.text import one_line
 from lodger.extensions.front_matter import split_front_matter
 from lodger.models.model import Model
@@ -68,7 +69,7 @@ class Subagent(Struct, frozen=True):
     @classmethod
     def load(cls, file: str | Path, model_named: Callable[[str], Model] = resolve_model) -> Subagent:
         """From Markdown: `name`, `description`, `tools`, `model` and `read-only` in front matter, then the prompt."""
-        file = Path(file).expanduser()
+        file = expanded(file)
         fields, prompt = split_front_matter(text_of(file))
         model, tools = fields.get("model", ""), fields.get("tools", "").strip()
         try:

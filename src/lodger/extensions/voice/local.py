@@ -1,6 +1,5 @@
 """Listening and speaking on this machine. Each is a process that ends with its work, and so gives back its memory."""
 
-import os
 import re
 from abc import abstractmethod
 from pathlib import Path
@@ -9,6 +8,7 @@ from lodger.core.content import Document, Usage
 from lodger.core.deltas import Emit
 from lodger.core.errors import UsageError
 from lodger.core.events import Reply
+from lodger.core.paths import expanded
 from lodger.core.render import Prompt
 from lodger.extensions.media.asking import FREE, bearing
 from lodger.extensions.voice.hub import Files, is_path
@@ -37,7 +37,7 @@ class Whisper(Model):
     def __init__(self, name: str) -> None:
         self.name, which = name, name.partition("/")[2]
         if is_path(which):
-            self._files = Files(_expanded(which), _WHISPER_FILES)
+            self._files = Files(expanded(which).absolute(), _WHISPER_FILES)
         elif which in _WHISPER_SIZES or re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", which):
             self._files = Files.on_hub(which if "/" in which else f"Xenova/whisper-{which}", *_WHISPER_FILES)
         else:
@@ -95,7 +95,7 @@ class Piper(_Speaker):
     def __init__(self, name: str) -> None:
         self.name, which = name, name.partition("/")[2]
         if is_path(which):
-            file = _expanded(which)
+            file = expanded(which).absolute()
             self._files = Files(file.parent, (file.name, f"{file.name}.json"))
         elif parts := re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", which):
             file = Path(parts[2], parts[1], parts[3], parts[4], f"{which}.onnx")
@@ -112,7 +112,3 @@ class Piper(_Speaker):
         await self._files.fetch(self.name, emit)
         voice = self._files.folder / self._files.names[0]
         return [find("piper"), "--model", voice, "--input-file", source, "--output-file", target]
-
-
-def _expanded(path: str) -> Path:
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - unlike Path's, it leaves an unknown ~name alone

@@ -5,7 +5,6 @@ The work runs in child processes, which can be cancelled and keep heavy imports 
 """
 
 import asyncio
-import fcntl
 import os
 import shutil
 from collections.abc import AsyncIterator
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from lodger.core.deltas import Emit, Notice, Progress
 from lodger.core.errors import LodgerError
+from lodger.core.file_locks import try_lock
 from lodger.models.local import download, machine, weights
 from lodger.models.local.child import POLL_SECONDS, Child, program
 from lodger.models.local.weights import Release, Weights
@@ -123,16 +123,8 @@ def _publish(file: Path, target: Path) -> None:
 @asynccontextmanager
 async def _lock(path: Path, emit: Emit) -> AsyncIterator[None]:
     with path.open("a") as file:
-        if not _try_lock(file.fileno()):
+        if not try_lock(file.fileno()):
             emit(Progress("Waiting for another Lodger to download the built-in model"))
-            while not _try_lock(file.fileno()):
+            while not try_lock(file.fileno()):
                 await asyncio.sleep(POLL_SECONDS)
         yield
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

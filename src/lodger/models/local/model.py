@@ -7,6 +7,7 @@ from secrets import token_urlsafe
 
 from lodger.core.deltas import Emit, Progress
 from lodger.core.events import Reply
+from lodger.core.paths import expanded
 from lodger.core.render import Prompt
 from lodger.models.local import machine, traits, weights
 from lodger.models.local.chat import chat_for
@@ -83,6 +84,6 @@ class LocalModel(Model):
 
 def _absolute(path: str | os.PathLike[str]) -> Path:
     try:
-        return Path(path).expanduser().absolute()
+        return expanded(path).absolute()
     except RuntimeError:  # "~name" is nobody's home, so it can only be a file's name
         return Path(path).absolute()

@@ -17,7 +17,7 @@ from lodger.protocols.acp.outcomes import stop_reason, worded
 from lodger.protocols.acp.panel import Panel
 from lodger.protocols.acp.prompts import Block, Prompt, read_prompt
 from lodger.runtime.commands import Send, Switch, is_command
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.runtime.session import Session
 from lodger.service.markdown import escaped
 

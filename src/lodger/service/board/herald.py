@@ -4,7 +4,7 @@ from lodger.conversation.lookup import handle
 from lodger.core.text import clip
 from lodger.extensions.board.cards import Cards
 from lodger.extensions.board.worker import NEWS, News
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.asking import worded
 from lodger.service.channels.channel import Button
 from lodger.service.config import Config

@@ -28,7 +28,7 @@ from lodger.service.channels.shared.downloads import RemoteFile, with_files
 from lodger.service.channels.shared.oauth import OAuthRest
 from lodger.service.channels.shared.plain import LIGHT_MARKS, plain
 from lodger.service.channels.shared.published_keys import PublishedKeys
-from lodger.service.channels.shared.rest import Refusal, Rest, Url
+from lodger.service.channels.shared.rest import RejectedError, Rest, Url
 
 _ISSUERS = ("https://accounts.google.com", "accounts.google.com")
 _TOKEN_URL = "https://oauth2.googleapis.com/token"
@@ -152,7 +152,7 @@ class GoogleChat(CalledChannel):
     async def send(self, message: Outgoing) -> str:
         space, thread = message.place.chat, message.place.thread
         if not re.fullmatch(r"spaces/[\w-]+", space):
-            raise Refusal(f"{space!r} is no chat's address. /whoami shows one, such as spaces/AAAA.")
+            raise RejectedError(f"{space!r} is no chat's address. /whoami shows one, such as spaces/AAAA.")
         body, query = self._written(message), {"requestId": str(uuid.uuid5(uuid.NAMESPACE_OID, message.key))}
         if thread:
             body["thread"] = {"name": thread}

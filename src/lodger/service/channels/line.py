@@ -29,7 +29,7 @@ from lodger.service.channels.shared.called import CalledChannel, Forged, is_same
 from lodger.service.channels.shared.downloads import Downloads, RemoteFile
 from lodger.service.channels.shared.plain import plain
 from lodger.service.channels.shared.readable import readable
-from lodger.service.channels.shared.rest import Refusal, Rest, Url
+from lodger.service.channels.shared.rest import RejectedError, Rest, Url
 
 _REPLY_SECONDS = 60  # for which a reply token is good
 _NAME_SECONDS = 1  # LINE waits only two for our answer
@@ -96,7 +96,7 @@ class _Sent(Struct, rename="camel"):
     sent_messages: Annotated[list[_Message], Meta(min_length=1)]
 
 
-class _AlreadySent(Refusal):
+class _AlreadySent(RejectedError):
     pass
 
 
@@ -105,7 +105,7 @@ class _Api(Rest):
         error = super().failure(response, body)
         if response.status_code == 409 and "x-line-accepted-request-id" in response.headers:
             return _AlreadySent(str(error))
-        return Refusal(str(error)) if response.status_code == 429 and b"monthly limit" in body else error
+        return RejectedError(str(error)) if response.status_code == 429 and b"monthly limit" in body else error
 
 
 class Line(CalledChannel):
@@ -136,7 +136,7 @@ class Line(CalledChannel):
         chat, messages = message.place.chat, [_written(message)]
         token, end = self._reply_tokens.pop(chat, ("", 0))
         if time.monotonic() < end:
-            with suppress(Refusal):
+            with suppress(RejectedError):
                 return await self._post("reply", json={"replyToken": token, "messages": messages})
         key = str(uuid.uuid5(uuid.NAMESPACE_OID, message.key))
         with suppress(_AlreadySent):

@@ -24,7 +24,7 @@ from lodger.service.channels.channel import (
     Place,
 )
 from lodger.service.channels.shared.downloads import Downloads, RemoteFile
-from lodger.service.channels.shared.rest import Refusal, Rest, Url, unseen
+from lodger.service.channels.shared.rest import RejectedError, Rest, Url, unseen
 from lodger.service.channels.shared.sockets import connected, frames
 
 _GREETING_SECONDS = 30
@@ -166,7 +166,7 @@ class Mattermost(Channel):
     async def _catch_up(self) -> None:
         """Also in chats that began while we were away. All times are the server's."""
         chats: list[_Chat] = []
-        with suppress(Refusal):  # how the server says that we are in none
+        with suppress(RejectedError):  # how the server says that we are in none
             chats = await self._api.ask("GET", "users/me/channels", list[_Chat])
         caught_up = await self.host.recall(key := f"caught up:{self._me.id}")
         for chat in chats if caught_up is not None else ():
@@ -179,7 +179,7 @@ class Mattermost(Channel):
         """The server also lists old posts that were changed, and deleted ones."""
         try:
             history = await self._api.ask("GET", f"channels/{chat.id}/posts", _History, params={"since": since})
-        except Refusal as refusal:
+        except RejectedError as refusal:
             _log.warning("What was missed in %s can't be read. %s", chat.id, refusal)
             return []
         new = (each for each in history.posts.values() if each.create_at > since and not each.delete_at)
@@ -195,7 +195,7 @@ class Mattermost(Channel):
         mention = re.compile(rf"(?<![\w@])@{re.escape(self._me.username)}(?![.-]*\w)[:,]? ?", re.IGNORECASE)
         text = re.sub(r"^!(?=[a-z])", "/", mention.sub("", post.message, count=1).strip())
         root = None
-        with suppress(Refusal):
+        with suppress(RejectedError):
             author = author or (await self._api.ask("GET", f"users/{post.user_id}", _User)).username
             root = await self._api.ask("GET", f"posts/{post.root_id}", _Post) if post.root_id else None
         is_asked_in_root = bool(root and root.is_a_persons and mention.search(root.message))

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from lodger.service.channels.channel import Channel, ChannelError, ChannelSettings, Host, Incoming, Outgoing, Place
 from lodger.service.channels.shared.downloads import Downloads, RemoteFile
 from lodger.service.channels.shared.plain import plain
-from lodger.service.channels.shared.rest import Refusal, Rest, Url, lines
+from lodger.service.channels.shared.rest import RejectedError, Rest, Url, lines
 
 _TOPIC = r"[-_A-Za-z0-9]{1,64}"
 _OUR_TAG = "lodger"  # replies share the topic, so that the apps show a conversation
@@ -54,7 +54,7 @@ class _Cursor(Struct):
 class _Server(Rest):
     def failure(self, response: httpx2.Response, body: bytes) -> ChannelError:
         if response.status_code == 403:
-            return Refusal("ntfy answered 403. Give the token's account read-write access to the topic.")
+            return RejectedError("ntfy answered 403. Give the token's account read-write access to the topic.")
         return super().failure(response, body)
 
 
@@ -75,7 +75,7 @@ class _Stranger(Rest):
             await self.fetch(method, path, headers={"Priority": "invalid"})
         except self.TurnedAway:
             return False
-        except Refusal:
+        except RejectedError:
             pass
         return True
 

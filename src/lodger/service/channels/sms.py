@@ -14,7 +14,7 @@ from lodger.service.channels.channel import Callback, ChannelSettings, Host, Inc
 from lodger.service.channels.shared.called import CalledChannel, Forged, is_same
 from lodger.service.channels.shared.downloads import Downloads, RemoteFile
 from lodger.service.channels.shared.plain import plain
-from lodger.service.channels.shared.rest import Refusal, Rest, Url
+from lodger.service.channels.shared.rest import RejectedError, Rest, Url
 
 _NUMBER = r"\+[1-9][0-9]{1,14}"
 _MAX_FILES = 10
@@ -76,7 +76,7 @@ class Sms(CalledChannel):
         number: str = self.settings.number
         owned = await self._api.ask("GET", "IncomingPhoneNumbers.json", _Numbers, params={"PhoneNumber": number})
         if not owned.incoming_phone_numbers:
-            raise Refusal(f"This Twilio account has no number {number}. Set `number` to one that it has.")
+            raise RejectedError(f"This Twilio account has no number {number}. Set `number` to one that it has.")
         return number
 
     async def send(self, message: Outgoing) -> str:

@@ -6,12 +6,11 @@ from datetime import datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from lodger.core.content import Call
 from lodger.core.text import decode
 from lodger.extensions.coding import Coding
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
-from lodger.runtime.tools import Tool, ToolError, ToolSet
+from lodger.runtime.tools import FileTool, ToolError, ToolSet
 from lodger.service.channels.channel import MAX_ATTACHMENT_BYTES, Attachment
 from lodger.service.outbox import Outbox
 from lodger.service.seats import Seat
@@ -22,13 +21,6 @@ _PRIVATE = "You are in a chat on {channel}, so write briefly and use no tables. 
 _GROUP = " It is a group. Each message begins with who wrote it. Answer whoever last addressed you."
 
 
-class _ReadingTool(Tool):
-    """Gates judge it as a `read` too."""
-
-    def equivalents(self, call: Call) -> list[Call]:
-        return [Call("read", {"path": call.arguments["path"]}, call.id)]
-
-
 class InChat(Extension):
     for_subagents = False
 
@@ -37,7 +29,7 @@ class InChat(Extension):
         self._outbox = outbox
         self._seat = seat
         self.settings = seat.address and seat.address.channel, seat.is_group
-        self.tools = [ToolSet("chat", [_ReadingTool(self.send_file, repeatable=True)], "send the user a file")]
+        self.tools = [ToolSet("chat", [FileTool(self.send_file, "read", repeatable=True)], "send the user a file")]
 
     async def prompt(self, context: Context) -> str | None:
         if not (address := self._seat.address):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lodger.core.text import clip, one_line
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.channels.channel import Incoming
 from lodger.service.config import Config
 from lodger.service.lanes import Lanes

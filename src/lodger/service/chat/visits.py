@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from lodger.core.content import Thinking
 from lodger.core.events import Asked
 from lodger.runtime.commands import is_command
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.chat.intake import Arrival
 from lodger.service.config import Config
 from lodger.service.people import Person

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lodger.core.errors import UsageError
 from lodger.core.events import Cancel, Letter
 from lodger.profile.anchors import anchor_session
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.runtime.waking import wake
 from lodger.service.logs import SEE_LOG
 from lodger.service.schedule.when import Schedule, spelt, zone_of

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lodger.agent import Agent
 from lodger.core import events as logged
 from lodger.core.events import Event
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.runtime.session import Session
 from lodger.stores import SQLiteStore, Store
 from lodger.testing.replaying.comparing import Comparer, position

@@ -10,7 +10,7 @@ from typing import Any
 from lodger.extensions.remote_agent.sdk import NEEDS_EXTRA, has_sdk
 from lodger.runtime.threads import in_thread
 from lodger.web.callers import Caller
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 from lodger.web.sse import EventStream
 
 PATH = "/a2a"
@@ -21,7 +21,7 @@ async def get_agent_card(caller: Caller) -> dict[str, Any]:
     await _load_sdk()
     from lodger.web.a2a.card import card_for
 
-    return card_for(caller.visit.request, PATH)
+    return card_for(caller.inbound.request, PATH)
 
 
 async def call_agent(caller: Caller, body: bytes) -> EventStream | dict[str, Any]:
@@ -34,5 +34,5 @@ async def call_agent(caller: Caller, body: bytes) -> EventStream | dict[str, Any
 
 async def _load_sdk() -> None:
     if not has_sdk():
-        raise Refusal(501, "not_installed", NEEDS_EXTRA)
+        raise HttpError(501, "not_installed", NEEDS_EXTRA)
     await in_thread(lambda: import_module("lodger.web.a2a.rpc"))  # on the loop, it would hold up every other request

@@ -25,7 +25,7 @@ _TITLE_CHARACTERS = 60
 _VERDICT = r"(?is)\s*/?(approve|deny)\s+(\S+)\s*(.*)"
 
 
-class Arrival:
+class Submission:
     def __init__(self, caller: Caller, message: Message, said: Input, session: str, head: int) -> None:
         self.session = session
         self.head = head

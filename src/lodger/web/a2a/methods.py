@@ -15,24 +15,24 @@ from a2a.utils.task import apply_history_length, validate_history_length
 
 from lodger.conversation.lookup import handle
 from lodger.web.a2a import receipts
-from lodger.web.a2a.delivery import Arrival
+from lodger.web.a2a.delivery import Submission
 from lodger.web.a2a.tasks import TaskReader
 from lodger.web.a2a.watching import Updates, Watch
 from lodger.web.callers import Caller
 
 
 async def send_message(caller: Caller, request: SendMessageRequest) -> SendMessageResponse:
-    arrival = await _arrival(caller, request)
-    watch = None if request.configuration.return_immediately else Watch(caller, arrival.session, arrival.head)
-    reader = await arrival.deliver()
+    submission = await _submission(caller, request)
+    watch = None if request.configuration.return_immediately else Watch(caller, submission.session, submission.head)
+    reader = await submission.deliver()
     task = await (watch.until_it_rests(reader) if watch else reader.read())
     return SendMessageResponse(task=apply_history_length(await reader.in_full(task), request.configuration))
 
 
 async def stream_message(caller: Caller, request: SendMessageRequest) -> Updates:
-    arrival = await _arrival(caller, request)
-    watch = Watch(caller, arrival.session, arrival.head)
-    reader = await arrival.deliver()
+    submission = await _submission(caller, request)
+    watch = Watch(caller, submission.session, submission.head)
+    reader = await submission.deliver()
     task = await reader.in_full(await reader.read())
     return watch.updates(reader, apply_history_length(task, request.configuration))
 
@@ -66,8 +66,8 @@ async def cancel_task(caller: Caller, request: CancelTaskRequest) -> Task:
     return await reader.in_full(task)
 
 
-async def _arrival(caller: Caller, request: SendMessageRequest) -> Arrival:
+async def _submission(caller: Caller, request: SendMessageRequest) -> Submission:
     if request.configuration.HasField("task_push_notification_config"):
         raise PushNotificationNotSupportedError
     validate_history_length(request.configuration)
-    return await Arrival.of(caller, request.message)
+    return await Submission.of(caller, request.message)

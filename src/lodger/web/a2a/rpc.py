@@ -21,7 +21,7 @@ from lodger.web.a2a.listing import list_tasks
 from lodger.web.a2a.watching import Updates
 from lodger.web.bodies import decoded
 from lodger.web.callers import Caller
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 from lodger.web.sse import HEARTBEAT, EventStream, frame
 
 MAX_VALUES = 50_000
@@ -52,7 +52,7 @@ async def respond(caller: Caller, body: bytes) -> EventStream | dict[str, Any]:
     try:
         request = _read(body)
         id = request.id
-        _check_version(request.method, caller.visit.request.headers.get(VERSION_HEADER, ""))
+        _check_version(request.method, caller.inbound.request.headers.get(VERSION_HEADER, ""))
         if request.method not in _METHODS:
             raise _unsupported(request.method)
         kind, method = _METHODS[request.method]
@@ -67,7 +67,7 @@ async def respond(caller: Caller, body: bytes) -> EventStream | dict[str, Any]:
 def _read(body: bytes) -> _Request:
     try:
         request: _Request = decoded(bytearray(body), _Request)
-    except Refusal as refusal:
+    except HttpError as refusal:
         if refusal.status != 400:
             raise
         is_json = isinstance(refusal.__cause__, msgspec.ValidationError)

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lodger.runtime.commands import Choose, Configure, Copy, Draft, Show, Switch, Table
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.errands import Begin
 from lodger.service.seats import take_seat
 from lodger.web.api.shapes import Listing, Strict

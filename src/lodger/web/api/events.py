@@ -37,7 +37,7 @@ async def list_events(caller: Caller, id: str, query: Stretch) -> Events:
 async def stream_events(caller: Caller, id: str, query: Since) -> EventStream:
     """The same events, and then each new one, with its `seq` as its id. Deltas, which have no id, come between them."""
     await caller.session(id)
-    last = caller.visit.request.headers.get("last-event-id")
+    last = caller.inbound.request.headers.get("last-event-id")
     after = converted(last, Position, "Last-Event-ID") if last else query.after
     return EventStream(_frames(caller, await Following(caller, id, after).start()))
 

@@ -104,7 +104,7 @@ async def run_job(caller: Caller, id: str) -> None:
     await _own(caller, id)
     _must_have_schedule(caller)
     if not caller.is_owner:
-        caller.visit.guard.admit_run(id)
+        caller.inbound.guard.admit_run(id)
     await _jobs(caller).run_now(id)
 
 

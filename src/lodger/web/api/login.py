@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from lodger.profile.service_settings import RoleName
 from lodger.web.api.shapes import Strict
-from lodger.web.callers import Caller, Visit
+from lodger.web.callers import Caller, Inbound
 from lodger.web.guard import cookie_name, login_in
 from lodger.web.logins import LOGIN_SECONDS
 from lodger.web.refusals import invalid
@@ -35,19 +35,19 @@ class Me(Struct, frozen=True):
     models: list[str]
 
 
-async def log_in(visit: Visit, body: Credentials) -> SignedIn:
+async def log_in(inbound: Inbound, body: Credentials) -> SignedIn:
     """Sets a cookie that stands for a token, for 30 days or until that is revoked."""
     if bool(body.token.strip()) == bool(body.code):
         raise invalid("Give a token or a code.")
-    cookie, proof = await visit.guard.log_in(visit.request, body.token.strip(), body.code)
-    _set_cookie(visit, cookie, LOGIN_SECONDS)
+    cookie, proof = await inbound.guard.log_in(inbound.request, body.token.strip(), body.code)
+    _set_cookie(inbound, cookie, LOGIN_SECONDS)
     return SignedIn(proof)
 
 
 async def log_out(caller: Caller) -> None:
     """Ends this browser's login."""
-    await caller.visit.guard.logins.end(login_in(caller.visit.request))
-    _set_cookie(caller.visit, "", 0)
+    await caller.inbound.guard.logins.end(login_in(caller.inbound.request))
+    _set_cookie(caller.inbound, "", 0)
 
 
 async def get_me(caller: Caller) -> Me:
@@ -59,8 +59,8 @@ async def get_me(caller: Caller) -> Me:
     return Me("owner", str(caller.config.folder_of("")), models)
 
 
-def _set_cookie(visit: Visit, value: str, seconds: int) -> None:
+def _set_cookie(inbound: Inbound, value: str, seconds: int) -> None:
     flags = f"Max-Age={seconds}; Path=/api; HttpOnly; SameSite=Strict"
-    if visit.request.headers.get("origin", "").startswith("https://"):  # as behind a proxy
+    if inbound.request.headers.get("origin", "").startswith("https://"):  # as behind a proxy
         flags += "; Secure"
-    visit.headers["set-cookie"] = f"{cookie_name(visit.request)}={value}; {flags}"
+    inbound.headers["set-cookie"] = f"{cookie_name(inbound.request)}={value}; {flags}"

@@ -11,15 +11,15 @@ from lodger.core.codec import to_json
 from lodger.core.content import Media, Usage, media_in
 from lodger.core.events import Asked, Input
 from lodger.core.state import Status
+from lodger.runtime.ids import new_id
 from lodger.runtime.inputs import as_input
-from lodger.runtime.journal import new_id
 from lodger.service.channels.channel import Attachment
 from lodger.service.chat.files import keep, keep_for_worker
 from lodger.stores.store import SessionInfo, records_of
 from lodger.web.api.shapes import Name, Strict
 from lodger.web.callers import Caller
 from lodger.web.records import kept
-from lodger.web.refusals import Refusal, invalid
+from lodger.web.refusals import HttpError, invalid
 from lodger.web.turns import AwaitedTurn, send
 
 
@@ -114,4 +114,4 @@ async def _bind_key(caller: Caller, id: str, key: str, said: Input) -> None:
     """The log can't tell whether a message is the same, since masks and hooks rewrite what it holds."""
     digest = sha256(to_json(said.parts)).hexdigest()
     if await kept(caller.store, records_of(id), f"web.key/{key}", digest) != digest:
-        raise Refusal(409, "conflict", "This Idempotency-Key was used for another message. Send a new one.")
+        raise HttpError(409, "conflict", "This Idempotency-Key was used for another message. Send a new one.")

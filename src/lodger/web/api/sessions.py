@@ -12,13 +12,13 @@ from lodger.core.content import Usage
 from lodger.core.errors import UsageError
 from lodger.core.events import Asked, Input
 from lodger.core.state import Status
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.machines import absence
 from lodger.service.seats import take_seat
 from lodger.stores.store import SessionInfo
 from lodger.web.api.shapes import Limit, Listing, Name, PathText, Position, Strict, existing_folder
 from lodger.web.callers import Caller
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 from lodger.web.turns import create_session
 
 _LET_GO_SECONDS = 10
@@ -141,7 +141,7 @@ async def _until_let_go(caller: Caller, id: str) -> None:
             while await caller.service.workers.lanes.items(id):
                 await asyncio.sleep(0.02)
     except TimeoutError:
-        raise Refusal(409, "conflict", "The session is still at work. Try again.") from None
+        raise HttpError(409, "conflict", "The session is still at work. Try again.") from None
 
 
 def shown_session(info: SessionInfo) -> Session:

@@ -5,6 +5,7 @@ from typing import Annotated, Generic, TypeVar
 
 from msgspec import Meta, Struct
 
+from lodger.core.paths import expanded
 from lodger.web.refusals import invalid
 
 T = TypeVar("T")
@@ -24,7 +25,7 @@ class Listing(Struct, Generic[T], frozen=True):
 
 def existing_folder(text: str) -> str:
     """`~` is the home of the service's user."""
-    folder = os.path.expanduser(text)  # noqa: PTH111
+    folder = expanded(text)
     if not (os.path.isabs(folder) and os.path.isdir(folder)):  # noqa: PTH112, PTH117 - a Path raises at a long name
         raise invalid(f"{text!r:.200} is not the absolute path of a folder.")
     return os.path.realpath(folder)

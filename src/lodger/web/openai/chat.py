@@ -10,7 +10,7 @@ from lodger.web.callers import Caller
 from lodger.web.openai.dialogue import MAX_MESSAGES, Format, Message, ToolChoice, check_wishes, dialogue_of
 from lodger.web.openai.exchange import Exchange
 from lodger.web.openai.models import MODEL, check_model
-from lodger.web.refusals import Refusal, invalid
+from lodger.web.refusals import HttpError, invalid
 from lodger.web.sse import HEARTBEAT, EventStream, frame
 
 
@@ -52,7 +52,7 @@ async def _chunks(exchange: Exchange, with_usage: bool) -> AsyncGenerator[bytes,
     try:
         async for piece in exchange.pieces():
             yield chunk(content=piece) if piece else HEARTBEAT
-    except Refusal as refusal:
+    except HttpError as refusal:
         yield frame(refusal.as_openai())
         return
     yield chunk("stop")

@@ -16,7 +16,7 @@ from lodger.web.callers import Caller
 from lodger.web.following import HEARTBEAT_SECONDS
 from lodger.web.openai.dialogue import Dialogue
 from lodger.web.openai.threads import KEY_PREFIX, Mark, Threads
-from lodger.web.refusals import Refusal, stopping
+from lodger.web.refusals import HttpError, stopping
 from lodger.web.turns import AwaitedTurn, create_session
 
 _BREAK = "\n\n"
@@ -54,8 +54,8 @@ class Exchange:
             await create_session(caller, session, dialogue.latest[-1].text, 60)
         exchange = cls(caller, threads, dialogue, session, id)
         await exchange._turn.begin(said, is_retry=bool(known))
-        caller.visit.headers |= {"x-should-retry": "false", "x-lodger-session": session}
-        caller.visit.held.push_async_callback(exchange._cancel_if_abandoned)
+        caller.inbound.headers |= {"x-should-retry": "false", "x-lodger-session": session}
+        caller.inbound.held.push_async_callback(exchange._cancel_if_abandoned)
         return exchange
 
     async def whole(self) -> str:
@@ -94,9 +94,9 @@ class Exchange:
 
     def _ending(self, result: Result[str]) -> str:
         if result.status == "failed":
-            raise Refusal(502, "turn_failed", f"The turn failed. {self._caller.cause(result.reason or '')}")
+            raise HttpError(502, "turn_failed", f"The turn failed. {self._caller.cause(result.reason or '')}")
         if result.status == "cancelled":
-            raise Refusal(409, "turn_cancelled", "The turn was cancelled.")
+            raise HttpError(409, "turn_cancelled", "The turn was cancelled.")
         if result.status == "paused" and not result.pending:
             return f"Paused. {result.reason} Any message goes on from here."
         return _BREAK.join(map(_explained, result.pending))
@@ -109,7 +109,7 @@ class Exchange:
 
     async def _cancel_if_abandoned(self) -> None:
         """A turn that the service's end cut off goes on at its next start."""
-        if not (self._turn.result or self._caller.visit.closing.is_set()):
+        if not (self._turn.result or self._caller.inbound.closing.is_set()):
             await handle(self._caller.config.profile, self.session).cancel()
 
 

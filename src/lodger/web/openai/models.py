@@ -3,7 +3,7 @@
 from typing import Any
 
 from lodger.web.callers import Caller
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 
 MODEL = "lodger"
 _ENTRY = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
@@ -20,4 +20,4 @@ async def get_model(caller: Caller, name: str) -> dict[str, Any]:
 
 def check_model(name: str) -> None:
     if name != MODEL:
-        raise Refusal(404, "model_not_found", f"There is no model {name!r:.80} here. Ask for {MODEL!r}.")
+        raise HttpError(404, "model_not_found", f"There is no model {name!r:.80} here. Ask for {MODEL!r}.")

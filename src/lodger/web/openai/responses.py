@@ -12,7 +12,7 @@ from lodger.web.openai.dialogue import MAX_MESSAGES, Format, Message, ToolChoice
 from lodger.web.openai.exchange import Exchange
 from lodger.web.openai.models import MODEL, check_model
 from lodger.web.openai.threads import response_id
-from lodger.web.refusals import Refusal, invalid
+from lodger.web.refusals import HttpError, invalid
 from lodger.web.sse import HEARTBEAT, EventStream, frame
 
 
@@ -63,7 +63,7 @@ async def _events(exchange: Exchange, body: ResponseRequest) -> AsyncGenerator[b
     try:
         async for piece in exchange.pieces():
             yield event("response.output_text.delta", **place, delta=piece, logprobs=[]) if piece else HEARTBEAT
-    except Refusal as refusal:  # some clients look for the one event, and some for the other
+    except HttpError as refusal:  # some clients look for the one event, and some for the other
         error = {"code": "server_error", "message": str(refusal)}
         yield event("response.failed", response=_response(exchange, body, "failed") | {"error": error})
         yield event("error", **error, **refusal.as_openai())

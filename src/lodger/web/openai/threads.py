@@ -13,12 +13,12 @@ from lodger.conversation.lookup import handle
 from lodger.core.codec import to_json
 from lodger.core.errors import UsageError
 from lodger.core.events import Input
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.stores.store import records_of
 from lodger.web.callers import Caller
 from lodger.web.openai.dialogue import Dialogue, Line
 from lodger.web.records import kept
-from lodger.web.refusals import Refusal
+from lodger.web.refusals import HttpError
 
 KEY_PREFIX = "v1:"  # of the inputs that come by these routes
 _SECRET = "web", "secret"
@@ -62,7 +62,7 @@ class Threads:
         if key := self._caller.idempotency_key:
             return self.digest(key, dialogue)
         request = self.digest(dialogue)
-        is_retry = self._caller.visit.request.headers.get("x-stainless-retry-count", "0") != "0"
+        is_retry = self._caller.inbound.request.headers.get("x-stainless-retry-count", "0") != "0"
         record = await self._records.get(_REQUESTS, request) if is_retry else None
         if record and time.time() - record.value[1] < _RETRY_SECONDS:
             return str(record.value[0])
@@ -92,7 +92,7 @@ class Threads:
         session, _, turn = dialogue.previous.removeprefix("resp_").partition("_")
         if mark := await self._mark(session, turn):
             return mark
-        raise Refusal(404, "previous_response_not_found", "There is no such previous response.")
+        raise HttpError(404, "previous_response_not_found", "There is no such previous response.")
 
     async def go_on(self, mark: Mark, turn: str) -> str:
         """The session for this turn: the mark's own, or a fork of it if something else has come after the mark.

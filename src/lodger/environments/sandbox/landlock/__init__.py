@@ -10,6 +10,7 @@ import os
 import sys
 from pathlib import Path
 
+from lodger.core.paths import expanded
 from lodger.environments.environment import Containment, is_within
 from lodger.environments.sandbox.landlock import kernel, rules, seccomp
 from lodger.environments.sandbox.plan import Plan
@@ -62,7 +63,7 @@ def containment() -> Containment:
 
 def _refuse_to_expose(writable: tuple[str, ...], hidden: list[str], vital: list[str]) -> None:
     """Landlock can only grant, and a grant covers all that lies below."""
-    home = os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111 (Path.home fails for a user without one)
+    home = os.path.realpath(expanded("~"))
     for folder in (*writable, rules.SHARED_MEMORY):
         for path in [*hidden, *vital] if is_within(home, folder) else vital:
             if is_within(path, folder):

@@ -16,7 +16,7 @@ from lodger.service.channels.channel import Attachment, Channel, ChannelError, C
 from lodger.service.channels.dingtalk.messages import GROUP, USER, read
 from lodger.service.channels.shared.downloads import download, with_files
 from lodger.service.channels.shared.plain import plain
-from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest, Url, unseen
+from lodger.service.channels.shared.rest import ExpiringToken, RejectedError, Rest, Url, unseen
 from lodger.service.channels.shared.sockets import connected, frames
 
 T = TypeVar("T")
@@ -140,7 +140,7 @@ class DingTalk(Channel):
         if sent.flow_controlled_staff_id_list:
             raise ChannelError("DingTalk holds back messages to this person, who has had too many.", "retry", 60)
         if sent.invalid_staff_id_list:
-            raise Refusal(f"DingTalk knows no {message.place.chat}, or does not show them the app.")
+            raise RejectedError(f"DingTalk knows no {message.place.chat}, or does not show them the app.")
         return sent.process_query_key
 
     def fits(self, markdown: str) -> bool:
@@ -178,7 +178,7 @@ class DingTalk(Channel):
             return kept.media_id
         said = self._api.said(f"{kept.errcode} {kept.errmsg}")
         if kept.errcode not in _STALE_TOKEN:
-            raise Refusal(said)
+            raise RejectedError(said)
         self._api.token.drop()
         raise ChannelError(said, "retry")
 
@@ -194,7 +194,7 @@ def _route(chat: str) -> tuple[str, dict[str, Any]]:
         return "/v1.0/robot/oToMessages/batchSend", {"userIds": [chat.removeprefix(USER)]}
     if chat.startswith(GROUP):
         return "/v1.0/robot/groupMessages/send", {"openConversationId": chat.removeprefix(GROUP)}
-    raise Refusal(f"A chat in DingTalk is {USER}ID or {GROUP}ID, and not {chat!r}. In a chat, /whoami shows it.")
+    raise RejectedError(f"A chat in DingTalk is {USER}ID or {GROUP}ID, and not {chat!r}. In a chat, /whoami shows it.")
 
 
 def _acknowledgement(frame: _Frame) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from lodger.service.channels.channel import Attachment, Channel, ChannelSettings, Host, Outgoing, Place
-from lodger.service.channels.discord.client import Api, Gateway, Refusal
+from lodger.service.channels.discord.client import Api, DiscordError, Gateway
 from lodger.service.channels.discord.inbox import IS_VOICE_MESSAGE, Inbox
 from lodger.service.channels.shared.downloads import Downloads
 
@@ -76,7 +76,7 @@ class Discord(Channel):
             voice = entry | {"duration_secs": _seconds_of_opus(file.data), "waveform": _FLAT_WAVEFORM}
             try:
                 return await self._upload(path, body | {"flags": IS_VOICE_MESSAGE, "attachments": [voice]}, file)
-            except Refusal as refusal:
+            except DiscordError as refusal:
                 if refusal.status not in (400, 403):  # a server may forbid voice messages, and allow files
                     raise
         return await self._upload(path, body | {"attachments": [entry]}, file)

@@ -29,7 +29,7 @@ _REMEDIES = {
 }
 
 
-class Refusal(ChannelError):
+class DiscordError(ChannelError):
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(f"Discord answered {status} ({reason}). {_REMEDIES.get(status, '')}".strip(), "fatal")
         self.status = status
@@ -76,7 +76,7 @@ def _failure(response: httpx2.Response) -> ChannelError:
         return ChannelError("Discord asks us to slow down.", "retry", seconds)
     if status >= 500:
         return ChannelError(f"Discord answered with status {status}.", "unknown")
-    return Refusal(status, str(body.get("message", response.reason_phrase))[:200])
+    return DiscordError(status, str(body.get("message", response.reason_phrase))[:200])
 
 
 class Gateway(discord.Client):
@@ -134,5 +134,5 @@ def _why_closed(error: BaseException | None) -> ChannelError:
     if code == 4014:
         return ChannelError("Turn on the bot's Message Content Intent in Discord's developer portal.", "fatal")
     if code == 4004:
-        return Refusal(401, "authentication failed")
+        return DiscordError(401, "authentication failed")
     return ChannelError(f"The connection to Discord broke ({code or type(error).__name__}).", "retry")

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from lodger.service.channels.channel import ChannelError
-from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest
+from lodger.service.channels.shared.rest import ExpiringToken, RejectedError, Rest
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ _BUSY = (1, 11020, 11021, 230020, 99991400, 99991402, 1000040343)
 _BAD_CARD = 230099
 
 
-class BadCard(Refusal):
+class BadCard(RejectedError):
     """Feishu can't show this card, though it may show a simpler one."""
 
 
@@ -103,4 +103,4 @@ class Api(Rest):
             self._token.drop()
         if outcome.code in (*_STALE_TOKEN, *_BUSY):
             return ChannelError(said, "retry")
-        return BadCard(said) if outcome.code == _BAD_CARD else Refusal(said)
+        return BadCard(said) if outcome.code == _BAD_CARD else RejectedError(said)

@@ -10,7 +10,7 @@ from lodger.service.channels.channel import FORWARDED, Host, Incoming, Place
 from lodger.service.channels.feishu.api import Api
 from lodger.service.channels.feishu.content import read
 from lodger.service.channels.shared.downloads import with_files
-from lodger.service.channels.shared.rest import Refusal
+from lodger.service.channels.shared.rest import RejectedError
 
 _BUNDLE = "merge_forward"
 
@@ -149,7 +149,7 @@ class Inbox:
         try:
             path = f"im/v1/messages/{quote(id, safe='')}"
             return (await self._api.call("GET", path, _Page, params={"with_sender_name": "true"})).items
-        except Refusal:
+        except RejectedError:
             return []
 
     async def _download(self, message: str, key: str, room: int) -> bytes:

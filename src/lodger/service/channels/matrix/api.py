@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from lodger.service.channels.channel import Attachment, ChannelError
-from lodger.service.channels.shared.rest import Refusal, Rest, unseen
+from lodger.service.channels.shared.rest import RejectedError, Rest, unseen
 
 _MEDIA = re.compile(r"mxc://([\w\[][\w.:\[\]-]{0,254}/[\w-]{1,255})", re.ASCII)
 
@@ -34,7 +34,7 @@ class Homeserver(Rest):
 
     async def download(self, uri: str, room: int) -> bytes:
         if not (media := _MEDIA.fullmatch(uri)):
-            raise Refusal("It is not stored in Matrix.")
+            raise RejectedError("It is not stored in Matrix.")
         # The server may send us on to its storage. httpx2 keeps the token from another host.
         where = f"/_matrix/client/v1/media/download/{media[1]}"
         return await self.fetch("GET", where, room, follow_redirects=True)

@@ -10,7 +10,7 @@ from lodger.service.channels.channel import FORWARDED, ChannelError, Host, Incom
 from lodger.service.channels.matrix.api import Homeserver, path
 from lodger.service.channels.matrix.events import FILE_TYPES, Content, Event, Page
 from lodger.service.channels.shared.downloads import RemoteFile, with_files
-from lodger.service.channels.shared.rest import Refusal
+from lodger.service.channels.shared.rest import RejectedError
 
 T = TypeVar("T", Event, Content)
 
@@ -46,7 +46,7 @@ class RoomReader:
             return True
         try:
             is_group = len((await self._server.ask("GET", path("rooms", self._room, "members"), Page)).chunk) > 2
-        except Refusal:  # too many to list, or not for us to know
+        except RejectedError:  # too many to list, or not for us to know
             is_group = True
         if is_group:
             await self._host.remember(key, True)

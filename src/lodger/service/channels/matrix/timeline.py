@@ -6,7 +6,7 @@ import logging
 from lodger.service.channels.matrix.api import Homeserver, path
 from lodger.service.channels.matrix.events import Event, Events, Page, Sync
 from lodger.service.channels.shared.readable import readable
-from lodger.service.channels.shared.rest import Refusal
+from lodger.service.channels.shared.rest import RejectedError
 
 _PAGE_EVENTS = 100
 _MAX_PAGES = 10  # of one gap in one room
@@ -56,7 +56,7 @@ class Timeline:
                 page = await self._server.ask(
                     "GET", path("rooms", room, "messages"), Page, params=query | {"from": start}
                 )
-            except Refusal:
+            except RejectedError:
                 break
             events = readable(reversed(page.chunk), Event) + events
             if not (start := page.end) or self._last("invite", events) is not None:

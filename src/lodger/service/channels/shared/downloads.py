@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 from lodger.core.content import image_type
 from lodger.core.text import one_line
 from lodger.service.channels.channel import MAX_ATTACHMENT_BYTES, Attachment, ChannelError, Host, Incoming
-from lodger.service.channels.shared.rest import Refusal, Rest, TooLarge
+from lodger.service.channels.shared.rest import RejectedError, Rest, TooLarge
 
 _DEADLINE_SECONDS = 60  # for one message's files together
 _MAX_NAME_CHARACTERS = 255
@@ -31,7 +31,7 @@ class RemoteFile(Struct, frozen=True):
 Fetch = Callable[[str, int], Awaitable[bytes]]  # given a source, and the most bytes that there is room for
 
 
-class _Elsewhere(Refusal):
+class _Elsewhere(RejectedError):
     pass
 
 
@@ -81,7 +81,7 @@ def _typed(name: str, file: RemoteFile, data: bytes) -> Attachment:
     return Attachment(name, found or mimetypes.guess_type(name)[0] or "application/octet-stream", data, file.is_voice)
 
 
-class _Moved(Refusal):
+class _Moved(RejectedError):
     url = ""
 
 

@@ -24,14 +24,14 @@ _MAX_ANSWER_BYTES = 50_000_000
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 
-class Refusal(ChannelError):
+class RejectedError(ChannelError):
     """This one request will never work, though the server and the token do."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "fatal")
 
 
-class TooLarge(Refusal):
+class TooLarge(RejectedError):
     def __init__(self, most_bytes: int) -> None:
         super().__init__(f"It is over the limit of {most_bytes:,} bytes.")
 
@@ -62,7 +62,7 @@ class Rest:
         except msgspec.DecodeError as error:
             raise ChannelError(f"{self.url} did not answer as {self.title} does: {error}.", "unknown") from None
         except RecursionError:  # someone's message in it is, so it will be each time
-            raise Refusal(f"An answer of {self.title} is nested too deeply to read.") from None
+            raise RejectedError(f"An answer of {self.title} is nested too deeply to read.") from None
 
     async def fetch(self, method: str, path: str, most_bytes: int = _MAX_ANSWER_BYTES, **request: Any) -> bytes:
         with self._classified():
@@ -86,7 +86,7 @@ class Rest:
         if status in (408, 429):
             seconds = response.headers.get("Retry-After", "")
             return ChannelError(said, "retry", int(seconds) if seconds.isdecimal() else 0)
-        return ChannelError(said, "unknown") if status >= 500 else Refusal(said)
+        return ChannelError(said, "unknown") if status >= 500 else RejectedError(said)
 
     def said(self, reason: str) -> str:
         """The platform's own words, fit for an error."""

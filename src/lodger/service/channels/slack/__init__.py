@@ -17,7 +17,7 @@ from lodger.service.channels.channel import (
     Place,
 )
 from lodger.service.channels.shared.downloads import Downloads
-from lodger.service.channels.slack.client import Refusal, Socket, answer_to, upload, web_client
+from lodger.service.channels.slack.client import SlackError, Socket, answer_to, upload, web_client
 from lodger.service.channels.slack.inbox import Inbox
 from lodger.service.channels.slack.markup import escaped, to_mrkdwn
 
@@ -100,7 +100,7 @@ async def _write(method: Callable[..., Awaitable[AsyncSlackResponse]], message: 
     text = to_mrkdwn(message.text)
     try:
         written = await answer_to(write(text=text, blocks=_blocks(text, message.buttons)))
-    except Refusal as refusal:
+    except SlackError as refusal:
         if not refusal.code.startswith("invalid_blocks"):
             raise
         choices = [escaped(f"{each.label}: !{each.command.removeprefix('/')}") for each in message.buttons]

@@ -32,7 +32,7 @@ _REMEDIES = {
 _SILENT = logging.Logger("slack_sdk", logging.CRITICAL)  # it would log a socket's address, which is a credential
 
 
-class Refusal(ChannelError):
+class SlackError(ChannelError):
     def __init__(self, code: str) -> None:
         kind: Any = "retry" if code in _PASSING else "unknown" if code in _HALF_DONE else "fatal"
         super().__init__(f"Slack answered {code}. {_REMEDIES.get(code, '')}".strip(), kind)
@@ -63,7 +63,7 @@ def _failure(response: Any) -> ChannelError:
         wait = str(response.headers.get("Retry-After"))
         return ChannelError("Slack asks us to slow down.", "retry", int(wait) if wait.isdecimal() else 1)
     if response.status_code < 500 and isinstance(response.data, dict) and "error" in response.data:
-        return Refusal(str(response.data["error"]))
+        return SlackError(str(response.data["error"]))
     was_refused = 400 <= response.status_code < 500  # by something in front of Slack
     return ChannelError(f"Slack answered with status {response.status_code}.", "retry" if was_refused else "unknown")
 

@@ -25,7 +25,7 @@ from lodger.service.channels.channel import (
 )
 from lodger.service.channels.telegram.api import TOKEN, BadRequestError, BotApi
 from lodger.service.channels.telegram.html import to_html, without_pings
-from lodger.service.channels.telegram.updates import Arrival, File, User, arrival_of
+from lodger.service.channels.telegram.updates import File, Received, User, arrival_of
 
 _POLL_SECONDS = 25
 _COURTESY_SECONDS = 5  # for typing and for answering a press, which are worth nothing when late
@@ -98,7 +98,7 @@ class Telegram(Channel):
     async def _me(self) -> User:
         return msgspec.convert(await self._api.call("getMe", {}), User)
 
-    async def _take_all(self, arrivals: Sequence[Arrival]) -> None:
+    async def _take_all(self, arrivals: Sequence[Received]) -> None:
         """Chats side by side, so that they share the wait for the disk, and each in its order."""
         chats = defaultdict(list)
         for arrival in arrivals:
@@ -107,7 +107,7 @@ class Telegram(Channel):
             if isinstance(outcome, BaseException):
                 raise outcome
 
-    async def _take_in_order(self, arrivals: Sequence[Arrival]) -> None:
+    async def _take_in_order(self, arrivals: Sequence[Received]) -> None:
         for arrival in arrivals:
             message = arrival.message
             if arrival.file and await self.host.knows(message.sender):

@@ -88,7 +88,7 @@ class Update(Struct):
     callback_query: Press | None = None
 
 
-class Arrival(Struct):
+class Received(Struct):
     """A message, with what is yet to be done for it: a file to fetch, or a press to answer."""
 
     message: Incoming
@@ -97,18 +97,18 @@ class Arrival(Struct):
     press: str = ""
 
 
-def arrival_of(raw: Any, me: User) -> Arrival | None:
+def arrival_of(raw: Any, me: User) -> Received | None:
     """None for an update that is malformed, or is not a person's words to us."""
     try:
         update = msgspec.convert(raw, Update)
     except msgspec.ValidationError:
         return None
     if press := update.callback_query:
-        return Arrival(_incoming(f"press-{press.id}", press.message, press.sender, press.data), press=press.id)
+        return Received(_incoming(f"press-{press.id}", press.message, press.sender, press.data), press=press.id)
     return _said(update.message, me) if update.message else None
 
 
-def _said(message: Message, me: User) -> Arrival | None:
+def _said(message: Message, me: User) -> Received | None:
     # On a message in a chat's name, `from` is a stand-in that everyone shares.
     if not message.sender or message.sender.is_bot or message.sender_chat:
         return None
@@ -120,7 +120,7 @@ def _said(message: Message, me: User) -> Arrival | None:
     is_addressed = message.chat.type == "private" or names_us or answers_us
     id = f"{me.id}/{message.message_id}"  # with a new bot, a chat counts from 1 again
     incoming = _incoming(id, message, message.sender, text, is_addressed, quoted)
-    return Arrival(replace(incoming, is_forwarded=_is_forwarded(message)), file, is_voice=message.voice is not None)
+    return Received(replace(incoming, is_forwarded=_is_forwarded(message)), file, is_voice=message.voice is not None)
 
 
 def _is_forwarded(message: Message) -> bool:

@@ -25,7 +25,7 @@ from lodger.service.channels.channel import (
 from lodger.service.channels.shared.called import CalledChannel
 from lodger.service.channels.shared.downloads import RemoteFile, with_files
 from lodger.service.channels.shared.plain import plain
-from lodger.service.channels.shared.rest import ExpiringToken, Refusal, Rest, Url, unseen
+from lodger.service.channels.shared.rest import ExpiringToken, RejectedError, Rest, Url, unseen
 from lodger.service.channels.wecom.seal import KEY_FORM, Seal, fields_of
 
 _MAX_TEXT_BYTES = 2_048
@@ -104,7 +104,7 @@ class WeCom(CalledChannel):
 
     async def send(self, message: Outgoing) -> str:
         if not re.fullmatch(self.id_form, person := message.place.chat):  # "@all" and "a|b" would reach others
-            raise Refusal(f"{person!r} is no member's id in WeCom. In a chat, /whoami shows it.")
+            raise RejectedError(f"{person!r} is no member's id in WeCom. In a chat, /whoami shows it.")
         if message.attachment:
             content = {"msgtype": "file", "file": {"media_id": await self._upload(message.attachment)}}
         else:
@@ -112,7 +112,7 @@ class WeCom(CalledChannel):
         body = {"touser": person, "agentid": self._agent, **content}
         sent = await self._rest.ask("POST", "message/send", _Answer, params=await self._query(), json=body)
         if self._accepted(sent).invaliduser:
-            raise Refusal(f"WeCom does not show the app to {person}. Add them to its allowed users.")
+            raise RejectedError(f"WeCom does not show the app to {person}. Add them to its allowed users.")
         return sent.msgid
 
     def fits(self, markdown: str) -> bool:
@@ -153,7 +153,7 @@ class WeCom(CalledChannel):
             raise ChannelError(said, "retry", 60 if answer.errcode == _TOO_OFTEN else 0)
         if answer.errcode == _UNTRUSTED_ADDRESS:
             raise ChannelError(f"{said} Add this machine's public address to the app's trusted IPs.", "retry")
-        raise Refusal(said)
+        raise RejectedError(said)
 
 
 def _read(fields: Mapping[str, str]) -> tuple[Incoming, list[RemoteFile]]:

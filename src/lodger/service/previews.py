@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from lodger.core.masking import Mask
 from lodger.core.text import mend
-from lodger.runtime.journal import new_id
+from lodger.runtime.ids import new_id
 from lodger.service.channels.channel import Channel, ChannelError, Outgoing, Place
 from lodger.stores.store import StoreError
 
 _LEAST_SECONDS = 1.0  # a reply that is quicker comes in one piece
 
 
-class Draft:
+class Preview:
     """`is_behind` says whether earlier messages have yet to go out, which this must not overtake."""
 
     def __init__(self, channel: Channel, place: Place, mask: Mask, is_behind: Callable[[], Awaitable[object]]) -> None:
