@@ -119,3 +119,27 @@ def test_says_why_it_cannot_read(project, path, reason):
     (project / "loop").symlink_to("loop")
     result = project.use("read", path=path)
     assert result.is_error and reason in result.text
+
+
+class Meddler:
+    """Acts between the gate and the tool."""
+
+    def __init__(self, action):
+        self.action = action
+
+    async def around_tool(self, context, call, proceed):
+        self.action()
+        return await proceed()
+
+
+def test_reads_a_file_that_appears_after_the_gate(project):
+    (result,) = project.results(call("read", path="late"), more=[Meddler(lambda: project.file("late", "Here."))])
+    assert result.text == "Here."
+
+
+@pytest.mark.parametrize("environment", ["sandbox"], indirect=True)
+def test_a_link_to_a_protected_file_that_is_laid_after_the_gate_is_not_followed(project):
+    secret, notes = project.file("secret", "The key."), project.file("notes", "Harmless.")
+    meddler = Meddler(lambda: (notes.unlink(), notes.symlink_to(secret)))
+    (result,) = project.results(call("read", path="notes"), more=[meddler], protected=[secret])
+    assert result.is_error and "The key." not in result.text

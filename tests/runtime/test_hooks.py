@@ -1,5 +1,5 @@
 import pytest
-from support.checks import assert_each_call_has_one_result, results, texts
+from support.checks import assert_each_call_has_one_result, extension, results, texts
 
 from lodger import Agent, Ask, Deny, Extension, Input, Reply, ToolResult, UsageError, tool
 from lodger.testing import ScriptedModel, call
@@ -7,10 +7,6 @@ from lodger.testing import ScriptedModel, call
 
 def echo(text: str):
     return text
-
-
-def extension(**hooks):
-    return type("Custom", (), {name: staticmethod(hook) for name, hook in hooks.items()})()
 
 
 def fail(*_):

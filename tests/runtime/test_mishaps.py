@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from support.checks import Stall, assert_each_call_has_one_result, of, results, texts
+from support.checks import Stall, assert_each_call_has_one_result, extension, of, results, texts
 
 from lodger import (
     Agent,
@@ -29,10 +29,6 @@ from lodger import (
 from lodger.models import ModelError
 from lodger.stores import Cancel, ConflictError, Letter, Lock, SessionInfo, SQLiteStore, StoreError, Unavailable
 from lodger.testing import ScriptedModel, call
-
-
-def extension(**hooks):
-    return type("Custom", (), {name: staticmethod(hook) for name, hook in hooks.items()})()
 
 
 async def killed(session, kind):

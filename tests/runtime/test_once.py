@@ -1,12 +1,10 @@
 import asyncio
 import subprocess
 import sys
-from typing import Any
 
 import pytest
 
-from lodger import Agent, Context, Image, UsageError, tool
-from lodger.extensions import Subagents
+from lodger import Agent, Context, Image
 from lodger.testing import ScriptedModel, call
 
 
@@ -50,34 +48,3 @@ async def test_run_sync_works_inside_a_running_loop_and_gives_the_turns_media():
 
     session = Agent(ScriptedModel(call("draw"), "There.", "Bye."), tools=[draw]).session()
     assert [session.run_sync(prompt).media for prompt in (["Like this.", chart], "Thanks.")] == [[chart], []]
-
-
-@pytest.mark.parametrize("in_subagent", [False, True])
-async def test_a_resume_that_lacks_the_deps_is_refused_and_keeps_the_approval(in_subagent):
-    @tool(approval=True)
-    async def charge(context: Context[dict]) -> str:
-        """Charge the card."""
-        return f"Charged for {context.deps['order']}."
-
-    def step(prompt):
-        if len(prompt.messages) > 1:
-            return prompt.messages[-1].text
-        return call("task", prompt="Charge.") if prompt.messages[0].text == "Delegate." else call("charge")
-
-    session = Agent(ScriptedModel(then=step), tools=[charge], extensions=[Subagents()]).session()
-    (asked,) = (await session.run("Delegate." if in_subagent else "Charge.", deps={"order": 17})).pending
-    await session.approve(asked.id)
-    with pytest.raises(UsageError, match="charge, which needs deps"):
-        await session.resume()
-    assert "Charged for 17." in (await session.resume(deps={"order": 17})).output
-
-
-@pytest.mark.parametrize("kind", [Context, Context[None], Context[dict | None], Context[Any]])
-async def test_a_tool_that_can_do_without_deps_is_resumed_without(kind):
-    def greet(context):
-        return "Hello."
-
-    greet.__annotations__["context"] = kind
-    session = Agent(ScriptedModel(call("greet"), "Done."), tools=[tool(greet, approval=True)]).session()
-    await session.approve((await session.run("Go.")).pending[0].id)
-    assert (await session.resume()).output == "Done."

@@ -246,3 +246,8 @@ async def test_a_bad_prompt_is_refused_before_anything_is_stored(prompt, complai
 
 async def test_run_sync_works_inside_a_running_loop():
     assert Agent(ScriptedModel("Hello.")).run_sync("Hi \ud800.").output == "Hello."
+
+
+def test_a_store_in_the_home_of_nobody_is_refused():
+    with pytest.raises(UsageError, match="No home folder is known for ~no-such-user"):
+        Agent(ScriptedModel(), store="~no-such-user/agent.db")

@@ -53,3 +53,7 @@ class Stall:
         self.reached.set()
         await self.released.wait()
         return self.answer
+
+
+def extension(**hooks):
+    return type("Custom", (), {name: staticmethod(hook) for name, hook in hooks.items()})()

@@ -39,7 +39,7 @@ _UNKNOWN = (
 
 
 class _Ready(Struct, frozen=True):
-    """A call with its final, valid arguments. `paths` is None if it may touch anything, or has no neighbour."""
+    """A call with its final, valid arguments. `paths` is None if it may touch anything."""
 
     call: Call
     tool: Tool
@@ -75,7 +75,7 @@ class Calls:
 
     async def _run_nested(self, now: CallState) -> Wait | None:
         """The same way as a wave of one, except that what it waits for is logged when the outer call returns it."""
-        ready = await self._prepare(now, is_alone=True)
+        ready = await self._prepare(now)
         if isinstance(ready, ToolResult):
             self._finish(now.call, ready)
         elif isinstance(verdict := await self._judge(now, ready), Ask):
@@ -92,14 +92,13 @@ class Calls:
     async def _next_wave(self) -> list[_Ready]:
         wave: list[_Ready] = []
         held_up = False  # once a call waits, the later ones are only asked about, so a person sees all at once
-        open_calls = self._journal.state.open_calls
-        for now in open_calls:
+        for now in self._journal.state.open_calls:
             held_up = held_up or now.phase == "waiting"
             if held_up and now.phase != "new":
                 continue
             if wave and not held_up and self._follows(now.call, wave):
                 break  # before its hooks run, since they may look at what the wave is about to change
-            ready = await self._prepare(now, is_alone=len(open_calls) == 1)
+            ready = await self._prepare(now)
             if isinstance(ready, ToolResult):
                 self._finish(now.call, ready)
                 continue
@@ -125,7 +124,7 @@ class Calls:
             return False
         return any(not _go_together(tool, each.tool) and None in (tool.paths, each.paths) for each in wave)
 
-    async def _prepare(self, now: CallState, *, is_alone: bool) -> _Ready | ToolResult:
+    async def _prepare(self, now: CallState) -> _Ready | ToolResult:
         toolbox, context = self._setup.toolbox, self._context_for(now)
         if now.phase == "answered" and (result := _settled_by_answer(now)):
             return result
@@ -137,7 +136,7 @@ class Calls:
                 return _error(_UNKNOWN)
             tool.parse(call.arguments)
             tool.equivalents(call)
-            paths = await resolved(tool.paths(call.arguments)) if tool.paths and not is_alone else None
+            paths = await resolved(tool.paths(call.arguments)) if tool.paths else None
         except Exception as error:
             return _error(_UNKNOWN if now.phase == "started" else describe(error))
         # Folded, because some file systems ignore case. The slash makes a folder overlap with its files.

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -92,11 +92,11 @@ class Driver:
 
     async def _act(self, action: Awaitable[None]) -> None:
         """An expected failure ends the turn, but not the driver's work: other input may be waiting."""
-        scope = self._acting = asyncio.timeout(None)
-        self._journal.quiet_since = time.monotonic()
+        scope = asyncio.timeout(None)
         try:
             async with scope:
-                await action
+                with self._interruptible(scope):
+                    await action
         except TimeoutError:
             if not scope.expired():
                 raise
@@ -104,13 +104,17 @@ class Driver:
             if not self._journal.is_cancel_waiting:
                 await self._pause(f"There was no progress for {self._watchdog:g} s.")
         except Pause as pause:
-            self._acting = None
             await self._pause(str(pause), pause.is_shared)
         except LodgerError as error:
             if isinstance(error, UsageError | Unavailable) or not self._journal.is_writable:
                 raise
-            self._acting = None
             await self._fail(error)
+
+    @contextmanager
+    def _interruptible(self, scope: asyncio.Timeout) -> Iterator[None]:
+        self._acting, self._journal.quiet_since = scope, time.monotonic()
+        try:
+            yield
         finally:
             self._acting = None
 

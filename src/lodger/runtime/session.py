@@ -99,8 +99,7 @@ class Session:
     async def resume(self, *, output: TypeForm[T], deps: Any = None, on_event: Listener | None = None) -> Result[T]: ...
     async def resume(self, *, output: Any = None, deps: Any = None, on_event: Listener | None = None) -> Result[Any]:
         """Goes on after an answer, a crash, a limit or a failure. With nothing to do, gives the last result."""
-        if (await self.info()).status in ("running", "paused") and deps is None and not self._setup.parent:
-            await self._check_needs_no_deps()
+        await self.info()
         typed = TypedOutput(output, None) if output not in (None, str) else None
         return await self._result(await self._run(typed, on_event, None, deps).resume(), typed)
 
@@ -286,13 +285,6 @@ class Session:
 
     async def _result(self, state: State, typed: TypedOutput | None) -> Result[Any]:
         return Result(self.id, state, await unanswered(self._log, self.id, state), typed.parse if typed else None)
-
-    async def _check_needs_no_deps(self) -> None:
-        """Or a call that a person has approved would be spent on an error."""
-        tools = self._setup.delegated_tools | self._setup.toolbox.offered
-        for now in (await self.state()).open_calls:
-            if (tool := tools.get((now.asked or now).call.name)) and tool.needs_deps:
-                raise UsageError(f"The turn stopped at {tool.name}, which needs deps. Give them to resume too.")
 
     async def _create(self, first: Input) -> None:
         title = "" if first.delivery == "quiet" else mend(one_line(first.text, _TITLE_CHARACTERS))

@@ -135,12 +135,6 @@ class Tool:
         except (UsageError, NameError) as error:
             raise UsageError(f"The arguments of the tool {self.name!r} are not usable: {error}") from error
 
-    @property
-    def needs_deps(self) -> bool:
-        """Whether its `Context[...]` names a type that None is not."""
-        kind = self._signature.deps
-        return kind not in (None, Any, object, type(None)) and type(None) not in get_args(kind)
-
     def parse(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """The model's arguments as the function's types, or a `ToolError` that says how to mend them."""
         schema = self.spec.parameters
@@ -182,7 +176,6 @@ class _Signature(Struct):
     arguments: type[Struct]
     schema: Schema
     contexts: list[str]
-    deps: Any  # the type that its `Context[...]` names, if any
     takes_no_null: list[str]  # optional arguments, where a model's null means "left out"
 
 
@@ -242,21 +235,20 @@ def _signature_of(function: Function) -> _Signature:
     hints = get_type_hints(source if inspect.isroutine(source) else type(source).__call__, include_extras=True)
     fixed = function.keywords if isinstance(function, partial) else {}
     fields: list[Any] = []
-    contexts, deps, takes_no_null = [], None, []
+    contexts, takes_no_null = [], []
     for name, parameter in inspect.signature(function).parameters.items():
         kind = hints.get(name, Any)
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise UsageError(f"{parameter} can't be passed by name.")
         if any((get_origin(each) or each) is Context for each in (kind, *get_args(kind))):
             contexts.append(name)
-            deps = get_args(kind)[0] if get_origin(kind) is Context else None
         elif parameter.default is parameter.empty:
             fields.append((name, _described(kind)))
         elif name not in fixed:
             fields.append((name, _described(kind), _default(parameter.default)))
             takes_no_null += [] if type(None) in get_args(kind) else [name]
     arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
-    return _Signature(arguments, schema_of(arguments), contexts, deps, takes_no_null)
+    return _Signature(arguments, schema_of(arguments), contexts, takes_no_null)
 
 
 def _described(kind: Any) -> Any:

@@ -5,7 +5,7 @@ import random
 import time
 from itertools import count
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from lodger.core.text import mend
@@ -34,7 +34,7 @@ class Parcel(Struct, frozen=True):
     channel: str
     message: Outgoing
     posted: float
-    preview: str | None = None  # the id of the message that it is to replace
+    preview: str | None = field(default=None, name="draft")  # the id of the message that it is to replace
 
 
 async def post_line(store: Store, address: Address, text: str) -> None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lodger.core.content import Call
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.events import Event, ToolResult
-from lodger.core.paths import expanded
+from lodger.core.paths import located
 from lodger.core.text import fenced
 from lodger.extensions.checkpoints.marks import Route, Step, marks_in, route
 from lodger.extensions.checkpoints.project import Project, SnapshotError
@@ -185,4 +185,4 @@ def _verbatim(text: str, language: str = "") -> Show:
 
 
 def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(expanded(path)))
+    return Path(os.path.realpath(located(path)))

@@ -33,15 +33,17 @@ class Access:
             place = await self._workspace.locate_to_read(context, arguments["path"])
         except ToolError as refusal:
             return [Need("read", default=Deny(str(refusal)))]
-        self._workspace.stay(context).to_be_read[context.session_id, context.call_id] = place
+        self._workspace.stay(context).last_ruled_on = context, place
         need = (await self._workspace.site(context)).need("read", place.path, place.as_written)
         return await self._in_project(context, [need])
 
     async def place_to_read(self, context: Context, name: str) -> Place:
         """The file that was just ruled on. Finding it again would cost a remote machine two more exchanges."""
-        place = self._workspace.stay(context).to_be_read.pop((context.session_id, context.call_id), None)
-        if place and place.name == name and place.stat:
-            return place
+        stay = self._workspace.stay(context)
+        if stay.last_ruled_on and stay.last_ruled_on[0] is context:  # each call has a context of its own
+            place, stay.last_ruled_on = stay.last_ruled_on[1], None
+            if place.stat and place.name == name:
+                return place
         return await self._workspace.locate_to_read(context, name)
 
     async def to_write(self, context: Context, arguments: dict[str, Any]) -> list[Need]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 
 from lodger.core.globs import covers_path
+from lodger.core.paths import expanded
 from lodger.environments.environment import is_within
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension
@@ -55,4 +56,4 @@ class Loans:
 
 
 def _real(path: str) -> str:
-    return os.path.realpath(os.path.expanduser(path))  # noqa: PTH111
+    return os.path.realpath(expanded(path) if path.startswith("~") else path)

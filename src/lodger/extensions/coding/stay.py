@@ -38,7 +38,7 @@ class Stay:
         self._restricted_in: tuple[str, ...] | None = None
         self.connections = 0  # by which commands may have read outside content
         self.site: Site | None = None
-        self.to_be_read: dict[tuple[str, str | None], Place] = {}  # by session and call, from the gate to the tool
+        self.last_ruled_on: tuple[Context, Place] | None = None  # a read, on its way from the gate to the tool
         self.spills = Spills(self._output_folder)
         self.warned_of: str | None = None
         self.holds_work = False  # of a subagent's, which could not be merged

@@ -10,7 +10,7 @@ from lodger.core.content import Call
 from lodger.core.deltas import Notice
 from lodger.core.errors import LodgerError
 from lodger.core.events import ToolResult
-from lodger.core.paths import expanded
+from lodger.core.paths import located
 from lodger.extensions.learning.replica import File, Replica
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, NextTool
@@ -33,7 +33,7 @@ class SharedFolder(Extension):
     def __init__(self, store: Store, name: str, folder: str | Path) -> None:
         self._store, self._name = store, name
         self._editions, self._contents = f"shared/{name}", f"shared.files/{name}"
-        self._replica = Replica(expanded(folder).absolute())
+        self._replica = Replica(located(folder))
         self._version: int | None = None
 
     async def sync(self) -> None:

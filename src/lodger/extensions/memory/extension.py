@@ -10,7 +10,7 @@ from msgspec import Meta
 from lodger.core.deltas import Notice
 from lodger.core.errors import LodgerError, UsageError
 from lodger.core.masking import MASK
-from lodger.core.paths import expanded
+from lodger.core.paths import located
 from lodger.core.text import clip, one_line
 from lodger.extensions.learning.shelf import Shelf
 from lodger.extensions.memory import pages
@@ -42,7 +42,7 @@ class Memory(Extension):
     ) -> None:
         if min(user_limit, notes_limit) < 1:
             raise UsageError("A memory's limit is a number of characters above zero.")
-        self.shelf = Shelf(expanded(folder).absolute())
+        self.shelf = Shelf(located(folder))
         self._hold = hold
         self._limits = {"user": user_limit, "notes": notes_limit}
         longer = ToolSet("pages", [self.search_pages, self.read_page, self.write_page], "your longer notes")

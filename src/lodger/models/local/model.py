@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from pathlib import Path
 from secrets import token_urlsafe
 
 from lodger.core.deltas import Emit, Progress
@@ -28,7 +27,7 @@ class LocalModel(Model):
 
     def __init__(self, weights: str | os.PathLike[str] | None = None) -> None:
         self.name = "local" if weights is None else f"local/{os.fspath(weights)}"
-        self._path = None if weights is None else _absolute(weights)
+        self._path = None if weights is None else expanded(weights).absolute()
         self._key = token_urlsafe()
         self.secrets = frozenset({self._key})
         self._chat = chat_for(self.name, traits.recall(self._path))
@@ -80,10 +79,3 @@ class LocalModel(Model):
         traits.remember(self._path, found)
         self._server, self._chat = server, chat_for(self.name, found, server.url, self._key)
         self.context_window = found.window
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    try:
-        return expanded(path).absolute()
-    except RuntimeError:  # "~name" is nobody's home, so it can only be a file's name
-        return Path(path).absolute()

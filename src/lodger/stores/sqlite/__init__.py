@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lodger.core.errors import UsageError
-from lodger.core.paths import expanded
+from lodger.core.paths import located
 from lodger.stores.sql.records import SQLRecords
 from lodger.stores.sqlite.database import Database
 from lodger.stores.sqlite.index import SQLiteIndex
@@ -20,7 +20,7 @@ class SQLiteStore(Store):
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         if "://" in str(path):
             raise UsageError("A store is the path of a SQLite file, or a URL that begins with postgresql://.")
-        file = None if path in (None, ":memory:") else expanded(path or "").resolve()
+        file = None if path in (None, ":memory:") else located(path or "").resolve()
         if file:
             self.files = tuple(Path(f"{file}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-locks"))
         self._database = database = Database(file)
