@@ -4,8 +4,26 @@ import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from support.served import until
 
 expect.set_options(timeout=30_000)
+
+
+class Held:
+    """The answer to the next request for this address, which the page gets only on `release`."""
+
+    def __init__(self, page, url):
+        self.page, self.answers = page, []
+        page.route(url, lambda route: self.answers.append((route, route.fetch())), times=1)
+
+    def wait(self):
+        until(lambda: self.page.wait_for_timeout(20) or self.answers)  # only a call to Playwright runs its handlers
+
+    def release(self):
+        self.wait()
+        route, response = self.answers[0]
+        route.fulfill(response=response)
+        self.page.wait_for_timeout(500)  # for the page to act on it
 
 
 class App:
@@ -47,6 +65,13 @@ class App:
         self.main = page.get_by_role("main")
         return page
 
+    def open_latest(self, **screen):
+        return self.open(f"session/{self.lodger.json('sessions', 'list')[0]['id']}", **screen)
+
+    def hold(self, url):
+        """The page must have been opened with `service_workers="block"`."""
+        return Held(self.page, url)
+
     def write(self, text, key="Enter"):
         box = self.page.get_by_role("textbox", name="Message")
         box.fill(text)
@@ -64,7 +89,8 @@ class App:
 def app(lodger):
     if not (program := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    options = {"executable_path": program, "ignore_default_args": ["--hide-scrollbars"]}
+    with sync_playwright() as playwright, playwright.chromium.launch(**options) as browser:
         yield (app := App(lodger.configure("[learning]\nreviews = false"), browser))
         app.stop()
     assert not app.faults

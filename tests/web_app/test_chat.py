@@ -44,7 +44,7 @@ def test_steering_comes_at_the_next_step_and_a_follow_up_after_the_turn(lodger, 
     waits = calls(("bash", {"command": "echo wait$((1))ng; until [ -e go ]; do sleep 0.05; done"}))
     lodger.will(say("Hello."))("-p", "Hi.")
     lodger.will(waits, say("First."), say("Second."))
-    app.open(f"session/{latest(lodger)}")
+    app.open_latest()
     app.write("Begin.")
     app.shows("wait1ng")
     app.write("Afterwards.", "Alt+Enter")
@@ -86,7 +86,7 @@ def test_a_call_that_the_terminal_asks_about_is_approved_in_the_inbox(lodger, ap
 def test_a_question_of_a_program_that_has_ended_is_answered_and_the_turn_goes_on(lodger, app):
     question = {"name": "ask_user", "arguments": {"question": "Which?", "options": ["Red", "Blue"]}}
     lodger.will(calls(("use_tool", question)), say("Painted."))("-p", "Paint it.", status=3)
-    app.open(f"session/{latest(lodger)}")
+    app.open_latest()
     app.click("Blue")
     app.click("Go on")
     app.shows("Painted.")
@@ -153,7 +153,7 @@ def test_search_and_the_tree_lead_to_an_earlier_point(lodger, app):
 
 def test_a_long_session_opens_at_its_end_and_shows_more_on_request(lodger, app):
     lodger.will(*(calls(("read", {"path": f"file-{number}"})) for number in range(40)), say("The end."))("-p", "Go.")
-    app.open(f"session/{latest(lodger)}")
+    app.open_latest()
     expect(app.main.get_by_text("The end.")).to_be_in_viewport()
     assert app.main.locator(".call").count() < 25
     app.click("Show earlier messages")
@@ -162,7 +162,7 @@ def test_a_long_session_opens_at_its_end_and_shows_more_on_request(lodger, app):
 
 def test_commands_renaming_and_deleting(lodger, app):
     lodger.will(say("Hello."))("-p", "Hi.")
-    page = app.open(f"session/{latest(lodger)}")
+    page = app.open_latest()
     box = page.get_by_role("textbox", name="Message")
     box.press_sequentially("/usag")
     expect(page.get_by_role("option")).to_have_count(1)
@@ -212,3 +212,58 @@ def test_a_message_whose_answer_was_lost_counts_once_after_a_reload(lodger, app)
     box.press("Enter")
     expect(app.main.locator(".bubble, .reply")).to_have_text(["Pay it.", "Once."])
     assert len(lodger.json("sessions", "list")) == 1
+
+
+def test_a_new_session_is_not_the_one_that_a_command_made_before(lodger, app):
+    lodger.will(say("One."), say("Two."))
+    page = app.open()
+    page.get_by_role("textbox", name="Message").fill("/name ")
+    app.click("Send")
+    expect(page.get_by_role("heading", name="Untitled")).to_be_visible()
+    app.write("First.")
+    app.shows("One.")
+    app.click("New session", "link")
+    app.shows("What shall we do?")
+    app.write("Second.")
+    app.shows("Two.")
+    assert "First." not in lodger.said
+
+
+def test_a_draft_of_several_lines_comes_back_at_its_height(lodger, app):
+    lodger.will(say("Hello."))("-p", "Hi.")
+    page = app.open_latest(service_workers="block")
+    (box := page.get_by_role("textbox", name="Message")).fill("a\nb\nc\nd")
+    height = box.evaluate("box => getComputedStyle(box).height")
+    branch = app.hold("**/branch?*")
+    page.reload()
+    branch.release()
+    expect(box).to_have_css("height", height)
+
+
+def test_earlier_messages_leave_the_reply_under_way(lodger, app):
+    lodger.will(*(calls(("read", {"path": f"file-{number}"})) for number in range(25)), say("Read."))("-p", "Go.")
+    lodger.will(hang(delta(content="Once upon")))
+    app.open_latest()
+    app.write("Tell a tale.")
+    app.shows("Once upon")
+    app.click("Show earlier messages")
+    expect(app.main.locator(".call")).to_have_count(25)
+    app.shows("Once upon")
+
+
+def test_a_session_is_not_at_work_while_its_second_call_waits(lodger, app):
+    lodger.asking().will(calls(*(("write", {"path": name, "content": ""}) for name in "ab")))
+    page = app.open()
+    app.write("Write both.")
+    page.get_by_role("button", name="Approve").first.click()
+    expect(app.main.locator(".call[data-state=done]")).to_have_count(1)
+    expect(page.get_by_role("button", name="Approve")).to_have_count(1)
+    expect(app.main.get_by_text("Working")).to_have_count(0)
+
+
+def test_a_diff_counts_lines_that_look_like_its_header(lodger, app):
+    (lodger.project / "a.sql").write_text("-- old\nselect 1\n")
+    edit = {"path": "a.sql", "edits": [{"old_text": "-- old", "new_text": "++ new"}]}
+    lodger.will(calls(("edit", edit)), say("Done."))("-y", "-p", "Edit.")
+    app.open_latest()
+    expect(app.main.locator(".diff-size")).to_have_text("+1\u22121")

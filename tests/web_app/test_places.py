@@ -133,3 +133,25 @@ def test_the_theme_follows_the_system_until_one_is_chosen(app):
     expect(app.main).to_be_focused()
     page.keyboard.type("gb")
     expect(app.main.get_by_role("heading", name="Board")).to_be_visible()
+
+
+def test_a_long_dialog_stays_open_when_its_scrollbar_is_pressed(lodger, app):
+    page = app.open("inbox", viewport={"width": 900, "height": 300})
+    page.keyboard.press("?")
+    box = (dialog := page.get_by_role("dialog")).bounding_box()
+    page.mouse.click(box["x"] + box["width"] - 5, box["y"] + box["height"] / 2)
+    expect(dialog).to_be_visible()
+    page.mouse.click(5, 5)
+    expect(dialog).to_have_count(0)
+
+
+def test_skills_of_one_name_do_not_multiply(lodger, app):
+    for group in "ab":
+        (folder := lodger.home / "skills" / group / "notes").mkdir(parents=True)
+        (folder / "SKILL.md").write_text("---\nname: [\n---\n")
+    page = app.open("skills")
+    expect(notes := app.main.get_by_role("button", name="notes broken")).to_have_count(2)
+    with page.expect_response("**/api/skills"):
+        page.evaluate("dispatchEvent(new Event('online'))")
+    page.wait_for_timeout(500)
+    assert notes.count() == 2

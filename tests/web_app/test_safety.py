@@ -39,6 +39,25 @@ def test_markdown_is_drawn_but_loads_nothing_and_links_only_to_pages(lodger, app
     app.shows("Survived.")
 
 
+def test_hiding_characters_are_spelt_out_in_code_and_in_a_call_that_runs(lodger, app):
+    command = "printf 'out\\342\\200\\256put'; until [ -e go ]; do sleep 0.05; done # \U000e0041"
+    lodger.will(calls(("bash", {"command": command}), text="See `a\u202eb`."), say("Done."))
+    page = app.open()
+    page.get_by_label("Folder").fill(str(lodger.project))
+    app.write("Run.")
+    expect(app.main.locator(".reply code")).to_have_text("a\\u202eb")
+    expect(app.main.locator(".live")).to_have_text("out\\u202eput")
+    expect(app.main.locator(".call summary")).to_contain_text("# \\u{e0041}")
+    (lodger.project / "go").touch()
+    app.shows("Done.")
+
+
+def test_a_link_whose_label_is_an_address_is_one_link(lodger, app):
+    lodger.will(say(f"[{lodger.server.url}/short]({lodger.server.url}/long)"))("-p", "Link.")
+    app.open_latest()
+    expect(app.main.locator(".reply a")).to_have_attribute("href", f"{lodger.server.url}/long")
+
+
 def test_the_browser_itself_refuses_markup_and_other_hosts(lodger, app):
     page = app.open()
     with pytest.raises(Error, match="TrustedHTML"):

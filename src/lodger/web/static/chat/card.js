@@ -33,7 +33,7 @@ export class Card {
 
   hear(text) {
     if (this.isSubagent) return;
-    this.output.textContent = (this.output.textContent + text).slice(-LIVE_CHARACTERS);
+    this.output.textContent = (this.output.textContent + visible(text)).slice(-LIVE_CHARACTERS);
     this.output.scrollTop = this.output.scrollHeight;
   }
 
@@ -53,7 +53,7 @@ export class Card {
     fill(
       this.summary,
       sign,
-      h("b", this.call.name),
+      h("b", visible(this.call.name)),
       h("code.clip", gist(this.call)),
       typeof changes === "string" && diffSize(changes),
       icon("chevron"),
@@ -64,9 +64,9 @@ export class Card {
   draw() {
     if (!this.details.open) return;
     if (this.isSubagent) {
-      this.child ??= this.watchChild(this.call.id, () => this.details.open);
+      this.child ??= this.watchChild(this);
       if (!this.child.isConnected) fill(this.body, this.child);
-      if (this.result?.is_error) fill(this.body, this.child, h("pre", textOf(this.result)));
+      if (this.result?.is_error) fill(this.body, this.child, h("pre", visible(textOf(this.result))));
     } else {
       fill(this.body, this.result ? outcome(this.call, this.result) : argumentsOf(this.call));
     }

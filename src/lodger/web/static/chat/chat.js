@@ -1,14 +1,14 @@
 // A session: the end of its branch, and then whatever happens in it.
 
 import { api, path } from "../lib/api.js";
-import { $, button, empty, fill, h, reconcile } from "../lib/dom.js";
-import { live, onChange, pause, refresh } from "../lib/live.js";
+import { $, button, fill, h, reconcile } from "../lib/dom.js";
+import { live, onChange, persist, refresh } from "../lib/live.js";
 import { toast } from "../lib/overlays.js";
 import { approval } from "../views/approval.js";
 import { isCommand, runCommand } from "./commands.js";
 import { composer } from "./composer.js";
 import { follow } from "./follow.js";
-import { head } from "./head.js";
+import { head, unshown } from "./head.js";
 import { childrenOf } from "./subagent.js";
 import { said, Transcript } from "./transcript.js";
 
@@ -38,7 +38,7 @@ export function chat([id, until], signal) {
   const dock = h(".dock");
   const element = h(".chat", bar.element, scroller, dock);
   const state = { status: "done", reason: "", doing: "", events: [], queued: new Map(), isAtEnd: true };
-  let [transcript, showing] = [null, new AbortController()];
+  let [transcript, showing, laidOut] = [null, new AbortController(), new AbortController()];
 
   async function load() {
     showing.abort();
@@ -63,7 +63,10 @@ export function chat([id, until], signal) {
         dock,
         h("p.past", "This is an earlier point. ", h("a", { href: path`#/session/${id}` }, "Go to the latest")),
       );
-    if (!branch.session.parent && !dock.children.length) dock.append(box.element);
+    if (!branch.session.parent && !dock.children.length) {
+      dock.append(box.element);
+      box.fit();
+    }
     if (matchMedia("(pointer: fine)").matches && document.activeElement.matches("main")) $("textarea", dock)?.focus();
     follow(
       id,
@@ -73,21 +76,18 @@ export function chat([id, until], signal) {
     );
   }
 
-  async function loadWhenPossible() {
-    while (!signal.aborted) {
-      try {
-        return await load();
-      } catch (error) {
-        if (error.name === "AbortError") return;
-        fill(pages, empty("alert", "This session can't be shown", error.message));
-        if (error.status >= 400 && error.status < 429) return dock.remove();
-        await pause(2000, signal);
-      }
-    }
+  function loadWhenPossible() {
+    const onFailure = (error, isFinal) => {
+      fill(pages, unshown(error));
+      if (isFinal) dock.remove();
+    };
+    persist(load, onFailure, signal);
   }
 
   function layOut(over) {
-    transcript = new Transcript(childrenOf(id, over));
+    laidOut.abort(); // or the subagents of the transcript that this replaces are still polled
+    laidOut = new AbortController();
+    transcript = new Transcript(childrenOf(id, AbortSignal.any([over, laidOut.signal])));
     for (const event of state.events) transcript.add(event, false);
     for (const card of transcript.cards.values()) if (card.isSubagent && !card.result) card.details.open = true;
     fill(pages, transcript.element);
@@ -105,7 +105,9 @@ export function chat([id, until], signal) {
     );
     const fromEnd = scroller.scrollHeight - scroller.scrollTop;
     Object.assign(state, { events: [...before, ...state.events], isAtEnd: false });
+    const replaced = transcript;
     layOut(over);
+    transcript.takeDraft(replaced);
     scroller.scrollTop = scroller.scrollHeight - fromEnd;
     scroller.focus({ preventScroll: true });
   }
@@ -144,7 +146,8 @@ export function chat([id, until], signal) {
     );
     box.setBusy(status === "running" || status === "paused");
     const isStuck = status === "failed" || (status === "paused" && !asked.length && live.hasLoaded);
-    const lines = until ? [] : status === "running" ? [{ id: "busy", doing }] : isStuck ? [{ id: status, reason }] : [];
+    const isWorking = status === "running" && !asked.length; // one answer of several does not end the pause
+    const lines = until ? [] : isWorking ? [{ id: "busy", doing }] : isStuck ? [{ id: status, reason }] : [];
     reconcile(standing, lines, (line) =>
       line.id === "busy" ? h(".working", h("span.dot.running"), doing || "Working") : stuck(line),
     );
@@ -176,7 +179,10 @@ export function chat([id, until], signal) {
   /** While the board's workers have the session, that is the way to reach it. */
   async function commentsOnTask({ text, files }) {
     const number = /^task-(\d+)-/.exec(id)?.[1];
-    const task = number && !files.length && (await api.get(path`/api/tasks/${number}`).catch(() => null));
+    if (!number || files.length) return false;
+    const task = await api.get(path`/api/tasks/${number}`).catch((error) => {
+      if (![403, 404].includes(error.status)) throw error;
+    });
     if (task?.session !== id || task.status === "done") return false;
     await api.post(path`/api/tasks/${number}/comments`, { text });
     toast(`That is now a comment on task #${number}.`);

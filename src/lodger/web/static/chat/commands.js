@@ -11,14 +11,15 @@ export const isCommand = (text) => /^\/[\w:.-]+(\s|$)/.test(text);
 
 /** Gives the outcome, or null if there is none to draw. */
 export async function runCommand(id, line) {
+  const from = location.hash;
   const { outcome, notices } = await api.post(path`/api/sessions/${id}/commands`, { line });
   notices.forEach((each) => toast(each));
   refresh();
-  if (outcome) draw(id, line.split(/\s/)[0], outcome);
+  if (outcome) draw(id, line.split(/\s/)[0], outcome, from);
   return outcome;
 }
 
-function draw(id, title, outcome) {
+function draw(id, title, outcome, from) {
   switch (outcome.type) {
     case "show":
       return void (outcome.text.length < 120 && !outcome.text.includes("\n")
@@ -31,12 +32,12 @@ function draw(id, title, outcome) {
     case "copy":
       return navigator.clipboard.writeText(outcome.text);
     case "draft":
-      return goTo(id, outcome.text);
+      return goTo(id, outcome.text, from);
     case "switch":
       if (outcome.text) toast(outcome.text);
       if (!outcome.session_id)
         sessionStorage.setItem("folder", live.sessions.find((each) => each.id === id)?.folder ?? "");
-      return goTo(outcome.session_id, outcome.draft);
+      return goTo(outcome.session_id, outcome.draft, from);
   }
 }
 
@@ -70,11 +71,12 @@ function choose(id, { title, choices }) {
   const element = dialog(title, h(".choices", choices.map(option)));
 }
 
-/** Once the box that sent the command has cleared itself. */
-function goTo(id, draft) {
+/** Once the box that sent the command has cleared itself. Someone who is no longer at `from` is left in peace. */
+function goTo(id, draft, from) {
   setTimeout(() => {
     const hash = id ? path`#/session/${id}` : "#/";
     if (draft) sessionStorage.setItem(`draft:${id ?? "new"}`, draft);
+    if (location.hash !== from) return;
     location.hash === hash ? dispatchEvent(new HashChangeEvent("hashchange")) : (location.hash = hash);
   });
 }

@@ -103,6 +103,7 @@ export function composer({ name, send, stop, commands }) {
   requestAnimationFrame(fit);
   return {
     element,
+    fit, // for when it joins the page late, since only there can it be measured
     setBusy(value) {
       if (isBusy === value) return;
       isBusy = value;
@@ -124,8 +125,14 @@ function commandMenu(text, commands, changed) {
   const element = h(".menu", { id: "commands", role: "listbox", "aria-label": "Commands" });
   let [known, matches, chosen] = [null, [], 0];
 
+  /** The next key asks again. */
+  function forget() {
+    known = null;
+    return [];
+  }
+
   async function update() {
-    const all = text.value.startsWith("/") ? await (known ??= commands().catch(() => [])) : [];
+    const all = text.value.startsWith("/") ? await (known ??= commands().catch(forget)) : [];
     const typed = /^\/(\S*)$/.exec(text.value)?.[1];
     [matches, chosen] = [typed === undefined ? [] : all.filter((each) => each.id.startsWith(typed)), 0];
     draw();

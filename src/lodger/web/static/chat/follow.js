@@ -9,10 +9,11 @@ const RETRY_MS = 1000;
 /** `onBreak` is told when deltas may have been missed. */
 export function follow(id, after, { onNews, onBreak, onGone }, signal) {
   async function listen() {
+    // A browser has few connections to one host, so tabs that are out of view do without.
+    if (document.hidden) return;
     const hangUp = new AbortController();
     const over = AbortSignal.any([signal, hangUp.signal]);
     let silence = setTimeout(() => hangUp.abort(), SILENCE_MS);
-    // A browser has few connections to one host, so tabs that are out of view give theirs up.
     document.addEventListener("visibilitychange", () => document.hidden && hangUp.abort(), { signal: over });
     try {
       const response = await request("GET", path`/api/sessions/${id}/stream?after=${after}`, { signal: over });

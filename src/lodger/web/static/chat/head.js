@@ -1,10 +1,12 @@
 // The bar above a session.
 
 import { api, path } from "../lib/api.js";
-import { button, fill, h, icon } from "../lib/dom.js";
+import { button, empty, fill, h, icon } from "../lib/dom.js";
 import { live, onChange, refresh } from "../lib/live.js";
 import { ask, field } from "../lib/overlays.js";
 import { runCommand } from "./commands.js";
+
+export const unshown = (error) => empty("alert", "This session can't be shown", error.message);
 
 export function head(id, tab, signal) {
   const title = h("h1.clip");

@@ -8,19 +8,19 @@ import { Transcript } from "./transcript.js";
 const LATEST = 40;
 
 /** For `Transcript`. */
-export const childrenOf = (parent, signal) => (callId, isOpen) => watch(`${parent}.${callId}`, isOpen, signal);
+export const childrenOf = (parent, signal) => (card) => watch(`${parent}.${card.call.id}`, card, signal);
 
-function watch(id, isOpen, signal) {
+function watch(id, card, signal) {
   const transcript = new Transcript(childrenOf(id, signal));
   const heading = h(".row.apart");
   const ended = new AbortController();
   let [cursor, misses] = [0, 0];
 
   async function look() {
-    if (!isOpen()) return;
+    if (!card.details.open) return;
     const branch = await api.get(path`/api/sessions/${id}/branch?limit=${LATEST}`, signal).catch((error) => {
       if (error.status !== 404) throw error;
-      if (++misses > 10) ended.abort(); // its call was refused
+      if (card.result && ++misses > 10) ended.abort(); // its call was refused
     });
     if (!branch) return;
     const { status, head } = branch.session;

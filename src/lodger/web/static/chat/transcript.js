@@ -9,7 +9,7 @@ const LONG_MESSAGE = 1500;
 const BY_OTHERS = { board: "From the board", lodger: "A note for the model" };
 
 export class Transcript {
-  /** `watchChild(callId, isOpen)` gives an element that shows a subagent. */
+  /** `watchChild(card)` gives an element that shows a subagent. */
   constructor(watchChild) {
     this.element = h(".transcript");
     this.watchChild = watchChild;
@@ -57,6 +57,12 @@ export class Transcript {
       },
       30 + draft.text.length / 200,
     );
+  }
+
+  /** Goes on with the reply that another was showing. */
+  takeDraft({ draft }) {
+    this.draft = draft;
+    if (draft) this.element.append(draft.element);
   }
 
   dropDraft() {

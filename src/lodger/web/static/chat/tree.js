@@ -2,8 +2,9 @@
 
 import { api, path } from "../lib/api.js";
 import { button, empty, fill, h, pill, svg } from "../lib/dom.js";
+import { persist } from "../lib/live.js";
 import { runCommand } from "./commands.js";
-import { head } from "./head.js";
+import { head, unshown } from "./head.js";
 
 const [ROW, LANE, MOST_LANES, MOST_ROWS] = [40, 18, 8, 400];
 
@@ -24,7 +25,7 @@ export function tree([id], signal) {
     scroller.scrollTop = scroller.scrollHeight;
   }
 
-  load();
+  persist(load, (error) => fill(column, unshown(error)), signal);
   return h(".chat", bar.element, scroller);
 }
 

@@ -47,6 +47,18 @@ export const api = {
   remove: (url) => request("DELETE", url).then(json),
 };
 
+/** Gives a function that asks and then shows, unless the answer to a later call of it has been shown already. */
+export function inOrder(ask, show) {
+  let [asked, shown] = [0, 0];
+  return async (...values) => {
+    const turn = ++asked;
+    const answer = await ask(...values);
+    if (turn < shown) return;
+    shown = turn;
+    show(answer, ...values);
+  };
+}
+
 export async function signIn(credentials) {
   localStorage.setItem("proof", (await api.post("/api/login", credentials)).proof);
 }

@@ -27,6 +27,7 @@ export function diff(text, mostLines = 2000) {
 }
 
 export function diffSize(text) {
-  const lines = (pattern) => text.match(pattern)?.length ?? 0;
-  return h("span.diff-size", h("ins", `+${lines(/^\+(?!\+\+ )/gm)}`), h("del", `−${lines(/^-(?!-- )/gm)}`));
+  const body = text.replace(/^--- .*\n\+\+\+ .*\n(?=@@)/gm, "");
+  const lines = (mark) => body.split("\n").filter((line) => line.startsWith(mark)).length;
+  return h("span.diff-size", h("ins", `+${lines("+")}`), h("del", `−${lines("-")}`));
 }

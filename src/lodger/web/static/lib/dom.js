@@ -43,7 +43,7 @@ export function reconcile(parent, items, render) {
     return node;
   });
   const kept = new Set(nodes);
-  for (const node of before.values()) if (!kept.has(node)) node.remove();
+  for (const node of [...parent.children]) if (!kept.has(node)) node.remove();
   let next = parent.firstElementChild;
   for (const node of nodes) node === next ? (next = next.nextElementSibling) : parent.insertBefore(node, next);
   const successor = focused && nodes.find((node) => node.dataset.id === focused.dataset.id);
@@ -51,17 +51,20 @@ export function reconcile(parent, items, render) {
     ($("a, button, summary", successor) ?? successor).focus();
 }
 
+/** Runs the action, unless the element is still busy with an earlier one. */
+export async function whileBusy(element, action) {
+  if (element.ariaBusy === "true") return;
+  element.ariaBusy = "true";
+  try {
+    await action();
+  } finally {
+    element.ariaBusy = "false";
+  }
+}
+
 /** It can't be pressed again while its action runs. */
 export function button(label, action, { look = "", symbol, isBare = false } = {}) {
-  const onclick = async (event) => {
-    if (element.ariaBusy === "true") return;
-    element.ariaBusy = "true";
-    try {
-      await action(event);
-    } finally {
-      element.ariaBusy = "false";
-    }
-  };
+  const onclick = () => whileBusy(element, action);
   const named = isBare && { "aria-label": label, title: label };
   const element = h(
     `button.${look}${isBare ? ".bare" : ""}`,

@@ -1,7 +1,8 @@
 // Numbers, times and calls in words.
 
 const TELLING = ["command", "pattern", "path", "prompt", "plan", "url", "query", "code", "title", "question", "text"];
-const HIDDEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/g;
+const HIDDEN =
+  /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\u{e0000}-\u{e007f}]/gu;
 
 export const count = (number) =>
   new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format(number);
@@ -23,7 +24,10 @@ export function ago(seconds) {
 
 /** Spells out the characters that would hide or reorder what a person is to judge. */
 export const visible = (text) =>
-  text.replaceAll("\r\n", "\n").replace(HIDDEN, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  text.replaceAll("\r\n", "\n").replace(HIDDEN, (each) => {
+    const hex = each.codePointAt(0).toString(16);
+    return hex.length > 4 ? `\\u{${hex}}` : `\\u${hex.padStart(4, "0")}`;
+  });
 
 export const textOf = (message) =>
   message.parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");

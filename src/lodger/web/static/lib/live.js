@@ -1,10 +1,12 @@
 // What every view shares and is kept fresh: the sessions, what waits for a person, and whether Lodger answers.
 
-import { api } from "./api.js";
+import { api, inOrder } from "./api.js";
 import { toast } from "./overlays.js";
 
 const PAGE = 50;
+const RETRY_MS = 2000;
 const changes = new EventTarget();
+const loading = Promise.withResolvers();
 
 export const live = {
   me: null,
@@ -17,6 +19,9 @@ export const live = {
   limit: PAGE,
 };
 
+/** Resolves once `live` has the sessions. */
+export const loaded = loading.promise;
+
 export const countWaiting = () => live.approvals.length + live.tasks.length + live.held.length;
 
 /** Calls the listener now, and after each change until the signal. */
@@ -25,22 +30,26 @@ export function onChange(listener, signal) {
   listener();
 }
 
-export async function refresh() {
-  const lists = [api.list(`/api/sessions?limit=${live.limit}`), api.list("/api/approvals")];
-  [live.sessions, live.approvals] = await Promise.all(lists);
-  live.hasLoaded = true;
-  changes.dispatchEvent(new Event("change"));
-}
+export const refresh = inOrder(
+  () => Promise.all([api.list(`/api/sessions?limit=${live.limit}`), api.list("/api/approvals")]),
+  ([sessions, approvals]) => {
+    update({ sessions, approvals, hasLoaded: true, isOnline: true });
+    loading.resolve();
+  },
+);
+
+const changesTo = async (of) => (await api.list(`/api/changes/${of}?limit=50`)).map((each) => ({ ...each, of }));
 
 /** What only the owner has, and costs more to ask for. */
-export async function refreshChores() {
-  if (live.me.role !== "owner") return;
-  const changesTo = async (of) => (await api.list(`/api/changes/${of}?limit=50`)).map((each) => ({ ...each, of }));
-  const [tasks, ...learnt] = await Promise.all([api.list("/api/tasks"), changesTo("memory"), changesTo("skills")]);
-  live.tasks = tasks.filter((task) => ["blocked", "review"].includes(task.status));
-  live.held = learnt.flat().filter((each) => each.status === "held");
-  changes.dispatchEvent(new Event("change"));
-}
+export const refreshChores = inOrder(
+  () =>
+    live.me.role === "owner" ? Promise.all([api.list("/api/tasks"), changesTo("memory"), changesTo("skills")]) : [[]],
+  ([tasks, ...learnt]) =>
+    update({
+      tasks: tasks.filter((task) => ["blocked", "review"].includes(task.status)),
+      held: learnt.flat().filter((each) => each.status === "held"),
+    }),
+);
 
 export function loadMoreSessions() {
   live.limit = Math.min(live.limit + PAGE, 1000);
@@ -59,11 +68,11 @@ export async function poll(work, ms, signal) {
   while (!signal.aborted) {
     try {
       await work();
-      setOnline(true);
       told = "";
     } catch (error) {
       if (signal.aborted) return;
-      if (!error.status || error.status > 500) setOnline(false);
+      // Only `refresh` says that it is back, since other work may succeed without asking anything.
+      if (!error.status || error.status > 500) update({ isOnline: false });
       else if (told !== error.message) toast((told = error.message), "bad");
       if (error.name !== "ApiError" && error.name !== "TypeError") reportError(error); // a body that broke off is the latter
     }
@@ -72,7 +81,7 @@ export async function poll(work, ms, signal) {
 }
 
 /** It lasts for as long as the page is out of view, and ends as soon as that is back. */
-export function pause(ms, signal) {
+function pause(ms, signal) {
   return new Promise((resolve) => {
     const over = new AbortController();
     const wake = () => {
@@ -88,8 +97,22 @@ export function pause(ms, signal) {
   });
 }
 
-function setOnline(isOnline) {
-  if (live.isOnline === isOnline) return;
-  live.isOnline = isOnline;
+/** Runs `work` until it succeeds or is refused for good. `onFailure` is told each error, and whether it is the last. */
+export async function persist(work, onFailure, signal) {
+  while (!signal.aborted) {
+    try {
+      return await work();
+    } catch (error) {
+      if (error.name === "AbortError") return;
+      const isFinal = error.status >= 400 && error.status < 429;
+      onFailure(error, isFinal);
+      if (isFinal) return;
+      await pause(RETRY_MS, signal);
+    }
+  }
+}
+
+function update(news) {
+  Object.assign(live, news);
   changes.dispatchEvent(new Event("change"));
 }

@@ -134,7 +134,7 @@ function inline(text, depth = 0) {
 }
 
 function span({ escaped, code, image, label, target, bracketed, bare, strong, emphasis, struck }, depth) {
-  if (code) return h("code", code);
+  if (code) return h("code", visible(code));
   if (target) return link(target, image ? `Image: ${label || target}` : inline(label || target, DEEPEST));
   if (bracketed ?? bare) return link(bracketed ?? bare, bracketed ?? bare);
   if (strong) return h("strong", inline(strong, depth));
@@ -145,5 +145,7 @@ function span({ escaped, code, image, label, target, bracketed, bare, strong, em
 /** Any other kind of address stays as it was written. */
 function link(target, label) {
   if (!/^(https?:\/\/|mailto:)/i.test(target)) return null;
-  return h("a", { href: target, title: target, target: "_blank", rel: "noopener noreferrer" }, label);
+  const element = h("a", { href: target, title: target, target: "_blank", rel: "noopener noreferrer" }, label);
+  for (const inner of element.querySelectorAll("a")) inner.replaceWith(...inner.childNodes); // it would take the click
+  return element;
 }

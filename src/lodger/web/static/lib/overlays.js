@@ -1,6 +1,6 @@
 // What lies over the page: dialogs, forms and toasts.
 
-import { $, button, h } from "./dom.js";
+import { $, button, h, whileBusy } from "./dom.js";
 
 const TOAST_MS = 6000;
 
@@ -17,7 +17,11 @@ export function dialog(title, ...content) {
   const close = button("Close", () => element.close(), { symbol: "close", isBare: true });
   const element = h("dialog", { "aria-label": title }, h("header", h("h2", title), close), h(".dialog-body", content));
   const leave = () => element.close();
-  element.addEventListener("mousedown", (event) => event.target === element && leave());
+  // The backdrop and the scrollbar both count as the dialog itself, so only the position tells them apart.
+  element.addEventListener("mousedown", ({ target, clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = element.getBoundingClientRect();
+    if (target === element && (x < left || x > right || y < top || y > bottom)) leave();
+  });
   element.addEventListener("close", () => {
     element.remove();
     removeEventListener("hashchange", leave);
@@ -35,17 +39,12 @@ export const field = (label, control, hint) => h("label.field", h("span", label)
 export function form(action, submit, ...fields) {
   const trouble = h("p.trouble", { role: "alert" });
   const send = h("button.primary", action);
-  const onsubmit = async (event) => {
+  const onsubmit = (event) => {
     event.preventDefault();
-    if (send.ariaBusy === "true") return;
-    send.ariaBusy = "true";
-    trouble.textContent = "";
-    try {
-      await submit(Object.fromEntries(new FormData(event.target)));
-    } catch (error) {
-      trouble.textContent = error.message;
-    }
-    send.ariaBusy = "false";
+    whileBusy(send, () => {
+      trouble.textContent = "";
+      return submit(Object.fromEntries(new FormData(event.target)));
+    }).catch((error) => (trouble.textContent = error.message));
   };
   return h("form.stack", { onsubmit }, fields, trouble, h(".row.end", send));
 }

@@ -28,7 +28,7 @@ export function approval(asked, origin) {
   const heading = h(
     "header",
     icon("alert"),
-    h("b.clip", isQuestion ? "A question" : `Run ${asked.call.name}?`),
+    h("b.clip", isQuestion ? "A question" : `Run ${visible(asked.call.name)}?`),
     h(".grow"),
     origin,
   );

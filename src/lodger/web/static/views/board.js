@@ -1,6 +1,6 @@
 // The work board. A card moves by dragging, by Shift with an arrow, or from its own dialog.
 
-import { api, path } from "../lib/api.js";
+import { api, inOrder, path } from "../lib/api.js";
 import { $, button, h, page, reconcile } from "../lib/dom.js";
 import { poll } from "../lib/live.js";
 import { addTask, COLUMNS, taskCard } from "./task.js";
@@ -16,9 +16,9 @@ export function board(_, signal) {
     count: h("small"),
   }));
   let dragged = null;
+  const look = inOrder(() => api.list("/api/tasks", signal), draw);
 
-  async function look() {
-    const tasks = await api.list("/api/tasks", signal);
+  function draw(tasks) {
     const open = new Set(tasks.filter((task) => task.status !== "done").map((task) => task.id));
     if (dragged) return;
     for (const { status, cards, count } of lanes) {
@@ -40,7 +40,7 @@ export function board(_, signal) {
   }
 
   function card(task) {
-    const element = Object.assign(taskCard(task, look), { draggable: true });
+    const element = Object.assign(taskCard(task, look, signal), { draggable: true });
     element.addEventListener("dragstart", (event) => event.dataTransfer.setData("text/plain", (dragged = task.id)));
     element.addEventListener("dragend", () => (dragged = null));
     element.addEventListener("keydown", (event) => {

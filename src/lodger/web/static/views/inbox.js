@@ -23,7 +23,7 @@ export function inbox(_, signal) {
 
   function draw() {
     reconcile(asked, live.approvals, (each) => approval(each, origin(each)));
-    reconcile(tasks, live.tasks, (task) => taskCard(task, refreshChores, true));
+    reconcile(tasks, live.tasks, (task) => taskCard(task, refreshChores, signal, true));
     reconcile(held, live.held, (each) => change(each, each.of, refreshChores));
     for (const section of sections) section.hidden = !section.lastChild.children.length;
     nothing.hidden = !(live.hasLoaded && hasLooked) || sections.some((section) => !section.hidden);

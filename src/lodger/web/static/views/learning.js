@@ -1,6 +1,6 @@
 // Memory and skills: what there is now, and each change with its diff and a way back.
 
-import { api, path } from "../lib/api.js";
+import { api, inOrder, path } from "../lib/api.js";
 import { diff, diffSize } from "../lib/diff.js";
 import { button, empty, h, icon, page, pill, reconcile, statusPill } from "../lib/dom.js";
 import { moment, visible } from "../lib/format.js";
@@ -24,7 +24,7 @@ export function skills(_, signal) {
     "Skills",
     "Ways of working, which Lodger reads when one fits.",
     h(".tiles"),
-    skill,
+    (each) => skill(each, signal),
     empty("spark", "There are no skills"),
     signal,
   );
@@ -36,15 +36,14 @@ function shelf(title, about, list, render, nothing, signal) {
   const history = h("section", h("h2", "Changes"), changes);
   nothing.hidden = history.hidden = true;
 
-  async function look() {
-    const [items, changed] = await Promise.all([
-      api.list(`/api/${of}`, signal),
-      api.list(`/api/changes/${of}`, signal),
-    ]);
-    reconcile(list, items, render);
-    reconcile(changes, changed, (each) => change(each, of, look));
-    [nothing.hidden, history.hidden] = [items.length > 0, !changed.length];
-  }
+  const look = inOrder(
+    () => Promise.all([api.list(`/api/${of}`, signal), api.list(`/api/changes/${of}`, signal)]),
+    ([items, changed]) => {
+      reconcile(list, items, render);
+      reconcile(changes, changed, (each) => change(each, of, look));
+      [nothing.hidden, history.hidden] = [items.length > 0, !changed.length];
+    },
+  );
 
   poll(look, 5000, signal);
   return page(title, { about }, list, nothing, history);
@@ -64,9 +63,9 @@ function memoryFile({ id, text }) {
   );
 }
 
-function skill({ id, description, problem, by_agent: isAgents, path: file }) {
+function skill({ id, description, problem, by_agent: isAgents, path: file }, signal) {
   const open = async () =>
-    dialog(id, h("small", file), h("pre.file", visible((await api.get(path`/api/skills/${id}`)).text)));
+    dialog(id, h("small", file), h("pre.file", visible((await api.get(path`/api/skills/${id}`, signal)).text)));
   const marks = h(".row", h("b.clip", id), isAgents && pill("learnt", "good"), problem && pill("broken", "bad"));
   return button([marks, h("p", problem || description)], open, { look: "task" });
 }

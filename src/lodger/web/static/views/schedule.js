@@ -1,8 +1,8 @@
 // The scheduled jobs, each with its runs.
 
-import { api, path } from "../lib/api.js";
+import { api, inOrder, path } from "../lib/api.js";
 import { button, empty, h, icon, page, reconcile, statusPill } from "../lib/dom.js";
-import { moment } from "../lib/format.js";
+import { moment, visible } from "../lib/format.js";
 import { poll } from "../lib/live.js";
 import { ask, field, toast } from "../lib/overlays.js";
 
@@ -17,10 +17,15 @@ export function schedule(_, signal) {
   );
   const opened = new Set();
   let lookedAt = 0;
+  const look = inOrder(jobsInFull, draw);
 
-  async function look() {
+  async function jobsInFull() {
     const jobs = await api.list("/api/jobs", signal);
-    reconcile(list, await Promise.all(jobs.map((job) => api.get(path`/api/jobs/${job.id}`, signal))), panel);
+    return Promise.all(jobs.map((job) => api.get(path`/api/jobs/${job.id}`, signal)));
+  }
+
+  function draw(jobs) {
+    reconcile(list, jobs, panel);
     nothing.hidden = jobs.length > 0;
     lookedAt = Date.now();
   }
@@ -57,7 +62,7 @@ export function schedule(_, signal) {
         h("small", facts.filter(Boolean).join(" · ")),
       ),
       h("p.prompt", job.prompt),
-      job.check && h("small", "Only if this passes: ", h("code", job.check)),
+      job.check && h("small", "Only if this passes: ", h("code", visible(job.check))),
       history(job),
       h(
         ".row",

@@ -1,7 +1,7 @@
 // One task of the board: its card, its dialog and its form.
 
-import { api, newKey, path } from "../lib/api.js";
-import { button, h, icon, pill, reconcile, statusPill } from "../lib/dom.js";
+import { api, inOrder, newKey, path } from "../lib/api.js";
+import { button, h, icon, pill, reconcile, statusPill, whileBusy } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { poll } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
@@ -24,8 +24,8 @@ const NEXT_STEPS = {
   ],
 };
 
-export function taskCard(task, changed, showsStatus = false) {
-  const open = () => openTask(task.id, changed);
+export function taskCard(task, changed, signal, showsStatus = false) {
+  const open = () => whileBusy(element, () => openTask(task.id, changed, signal));
   const marks = [
     showsStatus && statusPill(task.status),
     task.is_waiting && pill("needs you", "warn"),
@@ -44,7 +44,7 @@ export function taskCard(task, changed, showsStatus = false) {
   );
   const onkeydown = (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), open());
   const note = task.note && task.status !== "running" && h("p", task.note);
-  return h(
+  const element = h(
     ".task",
     { tabindex: 0, role: "button", onclick: open, onkeydown },
     top,
@@ -52,6 +52,7 @@ export function taskCard(task, changed, showsStatus = false) {
     note,
     marks.length > 0 && h(".row.wrap", marks),
   );
+  return element;
 }
 
 export function addTask(changed) {
@@ -76,7 +77,7 @@ export function addTask(changed) {
   );
 }
 
-async function openTask(id, changed) {
+async function openTask(id, changed, signal) {
   const url = path`/api/tasks/${id}`;
   const body = h("");
   const draft = h("textarea", {
@@ -85,7 +86,10 @@ async function openTask(id, changed) {
     "aria-label": "Comment",
     placeholder: "Its agent reads this at its next step",
   });
-  const look = async () => reconcile(body, [await api.get(url)], drawn);
+  const look = inOrder(
+    () => api.get(url, signal),
+    (task) => reconcile(body, [task], drawn),
+  );
 
   /** A comment that has been typed goes first, so that a task which is sent back has it. */
   async function change(changes) {

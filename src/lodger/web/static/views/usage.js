@@ -1,9 +1,9 @@
 // Spending and cache hits, by day, by model and by session.
 
-import { api, path } from "../lib/api.js";
+import { api, inOrder, path } from "../lib/api.js";
 import { button, empty, fill, h, page } from "../lib/dom.js";
 import { count, dollars, percent } from "../lib/format.js";
-import { live } from "../lib/live.js";
+import { live, loaded } from "../lib/live.js";
 import { table } from "../chat/commands.js";
 
 const PERIODS = [7, 30, 90];
@@ -13,11 +13,13 @@ export function usage(_, signal) {
   const body = h(".stack.loose");
   const periods = PERIODS.map((days) => button(`${days} days`, () => load(days)));
 
-  async function load(days) {
-    const ledger = await api.get(`/api/usage?days=${days}`, signal);
-    periods.forEach((each, n) => (each.ariaPressed = String(PERIODS[n] === days)));
-    fill(body, ledger.items.length ? report(ledger) : empty("chart", `Nothing was used in ${days} days`));
-  }
+  const load = inOrder(
+    (days) => Promise.all([api.get(`/api/usage?days=${days}`, signal), loaded]), // the sessions, for their titles
+    ([ledger], days) => {
+      periods.forEach((each, n) => (each.ariaPressed = String(PERIODS[n] === days)));
+      fill(body, ledger.items.length ? report(ledger) : empty("chart", `Nothing was used in ${days} days`));
+    },
+  );
 
   load(30);
   return page("Usage", { actions: h(".tabs", periods) }, body);
