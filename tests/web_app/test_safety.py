@@ -40,13 +40,13 @@ def test_markdown_is_drawn_but_loads_nothing_and_links_only_to_pages(lodger, app
 
 
 def test_hiding_characters_are_spelt_out_in_code_and_in_a_call_that_runs(lodger, app):
-    command = "printf 'out\\342\\200\\256put'; until [ -e go ]; do sleep 0.05; done # \U000e0041"
+    command = "until [ -e go ]; do printf 'out\\342\\200\\256put'; sleep 0.2; done # \U000e0041"
     lodger.will(calls(("bash", {"command": command}), text="See `a\u202eb`."), say("Done."))
     page = app.open()
     page.get_by_label("Folder").fill(str(lodger.project))
     app.write("Run.")
     expect(app.main.locator(".reply code")).to_have_text("a\\u202eb")
-    expect(app.main.locator(".live")).to_have_text("out\\u202eput")
+    expect(app.main.locator(".live")).to_contain_text("out\\u202eput")
     expect(app.main.locator(".call summary")).to_contain_text("# \\u{e0041}")
     (lodger.project / "go").touch()
     app.shows("Done.")
