@@ -1,7 +1,7 @@
 // The frame around every view: the places, the sessions, and on a phone the drawer that holds them.
 
 import { path, signOut } from "./lib/api.js";
-import { $, button, fill, h, icon, reconcile } from "./lib/dom.js";
+import { $, button, facts, fill, h, icon, reconcile } from "./lib/dom.js";
 import { ago } from "./lib/format.js";
 import { countWaiting, live, loadMoreSessions, onChange } from "./lib/live.js";
 import { dialog, toast } from "./lib/overlays.js";
@@ -160,11 +160,5 @@ function showKeys(places) {
     ["Esc", "Leave the message box"],
     ["Shift+← →", "Move a card of the board"],
   ];
-  dialog(
-    "Keys",
-    h(
-      "dl.facts",
-      keys.map(([key, does]) => [h("dt", h("kbd", key)), h("dd", does)]),
-    ),
-  );
+  dialog("Keys", facts(keys.map(([key, does]) => [h("kbd", key), does])));
 }

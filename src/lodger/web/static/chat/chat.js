@@ -8,7 +8,7 @@ import { approval } from "../views/approval.js";
 import { isCommand, runCommand } from "./commands.js";
 import { composer } from "./composer.js";
 import { follow } from "./follow.js";
-import { head, unshown } from "./head.js";
+import { header, unshown } from "./header.js";
 import { childrenOf } from "./subagent.js";
 import { said, Transcript } from "./transcript.js";
 
@@ -24,7 +24,7 @@ const STATUS_AFTER = {
 
 /** With `until`, it shows the session as far as that event, as for a search's hit. */
 export function chat([id, until], signal) {
-  const bar = head(id, "session", signal);
+  const bar = header(id, "session", signal);
   const [earlier, pages, queue, standing, asking] = [
     h(".earlier"),
     h(".pages"),
@@ -34,6 +34,7 @@ export function chat([id, until], signal) {
   ];
   const column = h(".column", earlier, pages, queue, asking, standing);
   const scroller = h(".messages", { tabindex: 0, role: "region", "aria-label": "Messages" }, column);
+  const stop = () => api.post(path`/api/sessions/${id}/cancel`);
   const box = composer({ name: id, send, stop, commands: () => api.list(path`/api/sessions/${id}/commands`) });
   const dock = h(".dock");
   const element = h(".chat", bar.element, scroller, dock);
@@ -165,7 +166,7 @@ export function chat([id, until], signal) {
   }
 
   async function send(message, key) {
-    if (isCommand(message.text) && !message.files.length) return runCommand(id, message.text);
+    if (isCommand(message)) return runCommand(id, message.text);
     if (await commentsOnTask(message)) return;
     const accepted = await api.post(path`/api/sessions/${id}/messages`, message, key);
     const input = {
@@ -187,10 +188,6 @@ export function chat([id, until], signal) {
     await api.post(path`/api/tasks/${number}/comments`, { text });
     toast(`That is now a comment on task #${number}.`);
     return true;
-  }
-
-  async function stop() {
-    await api.post(path`/api/sessions/${id}/cancel`);
   }
 
   // It keeps to the end while the person is there, whatever makes the conversation grow.

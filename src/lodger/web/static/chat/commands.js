@@ -1,13 +1,13 @@
 // Running a slash command, and drawing what it gives.
 
 import { api, path } from "../lib/api.js";
-import { button, h } from "../lib/dom.js";
+import { button, h, table } from "../lib/dom.js";
 import { live, refresh } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
 import { dialog, toast } from "../lib/overlays.js";
 
 /** A message may well begin with a path, such as /etc/hosts. */
-export const isCommand = (text) => /^\/[\w:.-]+(\s|$)/.test(text);
+export const isCommand = ({ text, files }) => !files.length && /^\/[\w:.-]+(\s|$)/.test(text);
 
 /** Gives the outcome, or null if there is none to draw. */
 export async function runCommand(id, line) {
@@ -39,26 +39,6 @@ function draw(id, title, outcome, from) {
         sessionStorage.setItem("folder", live.sessions.find((each) => each.id === id)?.folder ?? "");
       return goTo(outcome.session_id, outcome.draft, from);
   }
-}
-
-export function table(columns, rows) {
-  const row = (tag, cells) =>
-    h(
-      "tr",
-      cells.map((cell) => h(tag, cell)),
-    );
-  return h(
-    ".scroll",
-    { tabindex: 0 },
-    h(
-      "table",
-      h("thead", row("th", columns)),
-      h(
-        "tbody",
-        rows.map((cells) => row("td", cells)),
-      ),
-    ),
-  );
 }
 
 function choose(id, { title, choices }) {

@@ -4,12 +4,12 @@ import { api, path } from "../lib/api.js";
 import { button, empty, fill, h, pill, svg } from "../lib/dom.js";
 import { persist } from "../lib/live.js";
 import { runCommand } from "./commands.js";
-import { head, unshown } from "./head.js";
+import { header, unshown } from "./header.js";
 
 const [ROW, LANE, MOST_LANES, MOST_ROWS] = [40, 18, 8, 400];
 
 export function tree([id], signal) {
-  const bar = head(id, "tree", signal);
+  const bar = header(id, "tree", signal);
   const column = h(".column");
   const scroller = h(".messages", column);
 

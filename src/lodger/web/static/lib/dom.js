@@ -3,17 +3,13 @@
 export const $ = (selector, within = document) => within.querySelector(selector);
 
 /** `h("button.primary", { onclick }, "Send")`. The attributes are optional, and children that are false are left out. */
-export function h(name, ...children) {
-  const [tag, ...classes] = name.split(".");
-  return filled(document.createElement(tag || "div"), classes, children);
-}
+export const h = (name, ...children) => built("http://www.w3.org/1999/xhtml", name, children);
 
-export function svg(name, ...children) {
-  const [tag, ...classes] = name.split(".");
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
-}
+export const svg = (name, ...children) => built("http://www.w3.org/2000/svg", name, children);
 
-function filled(element, classes, children) {
+function built(namespace, selector, children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElementNS(namespace, tag || "div");
   element.classList.add(...classes.filter(Boolean));
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
@@ -92,6 +88,24 @@ export const statusPill = (status) =>
   );
 
 export const empty = (symbol, title, text) => h(".empty", icon(symbol), h("h2", title), text && h("p", text));
+
+/** Each pair is a name and its value. */
+export const facts = (pairs) =>
+  h(
+    "dl.facts",
+    pairs.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
+
+/** `sides` aligns each column: "middle", "right" or neither. */
+export function table(columns, rows, sides = []) {
+  const row = (tag, cells) =>
+    h(
+      "tr",
+      cells.map((cell, n) => h(`${tag}.${sides[n] ?? ""}`, cell)),
+    );
+  const body = rows.map((cells) => row("td", cells));
+  return h(".scroll", { tabindex: 0 }, h("table", h("thead", row("th", columns)), h("tbody", body)));
+}
 
 /** A view's frame. */
 export function page(title, { about, actions, look = "" }, ...content) {

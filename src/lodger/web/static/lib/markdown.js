@@ -1,7 +1,7 @@
 // The Markdown that models write, as elements. HTML in it is text, and an image is a link, so nothing is ever loaded.
 
 import { diff } from "./diff.js";
-import { button, h } from "./dom.js";
+import { button, h, table } from "./dom.js";
 import { visible } from "./format.js";
 
 const DEEPEST = 8;
@@ -30,15 +30,15 @@ const INLINE = new RegExp(
 
 export const markdown = (text) => h(".prose", blocks(text.split(/\r?\n/), 0));
 
-export function codeBlock(text, language = "") {
+function codeBlock(text, language) {
   if (language === "diff") return h(".code", diff(text));
   const copy = button("Copy", () => navigator.clipboard.writeText(text), { symbol: "copy", isBare: true });
-  return h(".code", h("pre", { tabindex: 0, "data-language": language }, visible(text)), navigator.clipboard && copy);
+  return h(".code", h("pre", { tabindex: 0 }, visible(text)), navigator.clipboard && copy);
 }
 
 /** Each reader takes the lines and a position, and gives an element and the position after it, or nothing. */
 function blocks(lines, depth) {
-  const readers = depth < DEEPEST ? [fenced, heading, rule, quote, list, table, paragraph] : [paragraph];
+  const readers = depth < DEEPEST ? [fenced, heading, rule, quote, list, pipeTable, paragraph] : [paragraph];
   const elements = [];
   for (let at = 0; at < lines.length;) {
     let read = lines[at].trim() ? null : [null, at + 1];
@@ -95,7 +95,7 @@ function list(lines, at, depth) {
 
 const isTable = (lines, at) => lines[at].includes("|") && DIVIDER.test(lines[at + 1] ?? "");
 
-function table(lines, at) {
+function pipeTable(lines, at) {
   if (!isTable(lines, at)) return null;
   const cells = (line) =>
     line
@@ -106,14 +106,9 @@ function table(lines, at) {
   const sides = cells(lines[at + 1]).map((cell) =>
     cell.endsWith(":") ? (cell.startsWith(":") ? "middle" : "right") : "",
   );
-  const row = (tag, line) =>
-    h(
-      "tr",
-      cells(line).map((cell, n) => h(`${tag}.${sides[n] ?? ""}`, inline(cell.replaceAll("\\|", "|")))),
-    );
+  const row = (line) => cells(line).map((cell) => inline(cell.replaceAll("\\|", "|")));
   const end = until(lines, at + 2, (line) => !line.includes("|"));
-  const body = lines.slice(at + 2, end).map((line) => row("td", line));
-  return [h(".scroll", { tabindex: 0 }, h("table", h("thead", row("th", lines[at])), h("tbody", body))), end];
+  return [table(row(lines[at]), lines.slice(at + 2, end).map(row), sides), end];
 }
 
 function paragraph(lines, at) {

@@ -8,8 +8,8 @@ export function toast(text, tone = "") {
   const toasts = $("#toasts");
   const note = h(`.toast.${tone}`, text);
   toasts.append(note);
-  toasts.togglePopover?.(false); // shown anew, it lies above an open dialog
-  toasts.togglePopover?.(true);
+  toasts.togglePopover(false); // shown anew, it lies above an open dialog
+  toasts.togglePopover(true);
   setTimeout(() => note.remove(), TOAST_MS);
 }
 

@@ -67,7 +67,7 @@ function skill({ id, description, problem, by_agent: isAgents, path: file }, sig
   const open = async () =>
     dialog(id, h("small", file), h("pre.file", visible((await api.get(path`/api/skills/${id}`, signal)).text)));
   const marks = h(".row", h("b.clip", id), isAgents && pill("learnt", "good"), problem && pill("broken", "bad"));
-  return button([marks, h("p", problem || description)], open, { look: "task" });
+  return button([marks, h("p", problem || description)], open, { look: "tile" });
 }
 
 export function change({ id, summary, status, time, session, diff: changes }, of, changed) {

@@ -45,5 +45,5 @@ function hit({ id, seq, title, time, speaker, excerpt }, query) {
     .split(new RegExp(`(${words.join("|")})`, "iu"))
     .map((piece, n) => (n % 2 ? h("mark", piece) : piece));
   const heading = h(".row.apart", h("b.clip", title || "Untitled"), h("small", moment(time)));
-  return h("a.task", { href: path`#/session/${id}/${seq}` }, heading, h("p", `${speaker}: `, marked));
+  return h("a.tile", { href: path`#/session/${id}/${seq}` }, heading, h("p", `${speaker}: `, marked));
 }

@@ -1,7 +1,7 @@
 // One task of the board: its card, its dialog and its form.
 
 import { api, inOrder, newKey, path } from "../lib/api.js";
-import { button, h, icon, pill, reconcile, statusPill, whileBusy } from "../lib/dom.js";
+import { button, facts, h, icon, pill, reconcile, statusPill, whileBusy } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { poll } from "../lib/live.js";
 import { markdown } from "../lib/markdown.js";
@@ -45,7 +45,7 @@ export function taskCard(task, changed, signal, showsStatus = false) {
   const onkeydown = (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), open());
   const note = task.note && task.status !== "running" && h("p", task.note);
   const element = h(
-    ".task",
+    ".tile",
     { tabindex: 0, role: "button", onclick: open, onkeydown },
     top,
     h("b", task.title),
@@ -117,7 +117,7 @@ async function openTask(id, changed, signal) {
       task.note && h("p.note", task.note),
       task.details && markdown(task.details),
       task.result && h(".outcome", h("small", "Result"), markdown(task.result)),
-      facts(task),
+      factsOf(task),
       task.thread.map(comment),
     );
   }
@@ -160,7 +160,7 @@ async function openTask(id, changed, signal) {
   poll(look, 2000, closed.signal);
 }
 
-function facts(task) {
+function factsOf(task) {
   const ids = (all) =>
     all
       .filter(Boolean)
@@ -176,13 +176,7 @@ function facts(task) {
     Folder: task.workspace ?? task.repository,
   };
   const rows = Object.entries(all).filter(([, value]) => value);
-  return (
-    rows.length > 0 &&
-    h(
-      "dl.facts",
-      rows.map(([name, value]) => [h("dt", name), h("dd", value)]),
-    )
-  );
+  return rows.length > 0 && facts(rows);
 }
 
 const tick = (name, label, checked) => h("label.row", h("input", { type: "checkbox", name, checked }), label);

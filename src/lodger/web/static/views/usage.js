@@ -1,10 +1,9 @@
 // Spending and cache hits, by day, by model and by session.
 
 import { api, inOrder, path } from "../lib/api.js";
-import { button, empty, fill, h, page } from "../lib/dom.js";
+import { button, empty, fill, h, page, table } from "../lib/dom.js";
 import { count, dollars, percent } from "../lib/format.js";
 import { live, loaded } from "../lib/live.js";
-import { table } from "../chat/commands.js";
 
 const PERIODS = [7, 30, 90];
 const COLOURS = 5; // the last is shared by all the smaller models

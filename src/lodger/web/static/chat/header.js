@@ -1,4 +1,4 @@
-// The bar above a session.
+// The header of a session, above its chat or its tree.
 
 import { api, path } from "../lib/api.js";
 import { button, empty, fill, h, icon } from "../lib/dom.js";
@@ -8,7 +8,7 @@ import { runCommand } from "./commands.js";
 
 export const unshown = (error) => empty("alert", "This session can't be shown", error.message);
 
-export function head(id, tab, signal) {
+export function header(id, tab, signal) {
   const title = h("h1.clip");
   const about = h("small.clip");
   const tools = h(".row");
