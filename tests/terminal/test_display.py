@@ -16,7 +16,7 @@ from support.terminal import Terminal, ctrl
 from lodger.terminal.markdown import MarkdownStream, markdown
 from lodger.terminal.paint import paint
 
-EVIL = "\x1b]0;EVIL\x07\x1b[2J\x9b2J\x01\x1bc\x02&#27;[2J\u202e"
+EVIL = "\x1b]0;EVIL\x07\x1b[2J\x9b2J\x01\x1bc\x02&#27;[2J\u202e\u200b\U000e0041"
 ANSWER = (
     f"# Title\n- 中文字符{'宽' * 30}\n\n| a | b |\n|---|---|\n| {'x' * 50} | `y` |\n\n```py\nif x: pass\n```\nThe end."
 )
@@ -37,7 +37,7 @@ def test_no_escape_sequence_from_outside_reaches_the_terminal(lodger):
         terminal.answer("Allow this?", "y").wait_for("? write").answer("Allow this?", "y")
         terminal.wait_for("End.").idle().type(ctrl("o"), "/tree\r").wait_for("Session tree")
         assert r"\x1b]0;EVIL\x07" in terminal.text
-        assert not re.search("\x1b]|\x1b\\[2J|\x9b|\x1bc|[\x01\x02\x07\u202e]", terminal.raw.decode())
+        assert not re.search("\x1b]|\x1b\\[2J|\x9b|\x1bc|[\x01\x02\x07\u202e\u200b\U000e0041]", terminal.raw.decode())
 
 
 @pytest.mark.parametrize("no_colour", ["", "1"])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lodger._lazy import pattern
 
-_CONTROLS = pattern("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROLS = pattern("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]")
 _LINE_END = pattern(r"\r\n?|\n")
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark is its prefix
@@ -80,7 +80,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def harmless(text: str) -> str:
-    """Spells out the characters that a terminal would obey, or that would reorder a line."""
+    """Spells out the characters that a terminal would obey or not show, or that would reorder a line."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
