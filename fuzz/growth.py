@@ -1,5 +1,6 @@
 """Looking for text that takes a parser more than its share of time, which coverage does not show."""
 
+import gc
 import time
 from random import Random
 
@@ -26,6 +27,10 @@ def _outgrows(target: Target, start: str, middle: str, end: str) -> bool:
 
 
 def _seconds(target: Target, text: str) -> float:
-    start = time.process_time()
-    target.parse(text)
-    return time.process_time() - start
+    gc.disable()  # a full collection falls on whichever text is long enough to meet one
+    try:
+        start = time.process_time()
+        target.parse(text)
+        return time.process_time() - start
+    finally:
+        gc.enable()

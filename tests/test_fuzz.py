@@ -9,7 +9,7 @@ from fuzz.target import Choices
 from fuzz.targets import TARGETS
 from lodger.extensions.coding.patches import parse_patch
 from lodger.extensions.coding.splicing import Edit, splice
-from lodger.extensions.front_matter import split_front_matter
+from lodger.extensions.front_matter import split_front_matter, with_field
 from lodger.profile.dotenv import assigned, parse_dotenv
 from lodger.runtime.tools import ToolError
 from lodger.service.channels.shared.html_markup import with_links, without_links
@@ -49,6 +49,11 @@ def test_a_patch_may_hold_long_runs_of_blanks():
 @pytest.mark.parametrize("value", ["Zoë's café", "Résumé  and more words " * 9 + "end"])
 def test_front_matter_that_a_yaml_library_wrote(value):
     assert split_front_matter(f"---\n{yaml.safe_dump({'description': value})}---\n")[0] == {"description": value}
+
+
+def test_setting_a_field_keeps_the_indentation_of_the_others():
+    text = "---\n  description: A rule:\n  ---\n---\nBody"
+    assert with_field(text, "name", " new") == "---\n  description: A rule:\n  ---\n  name: new\n---\nBody"
 
 
 def test_a_value_may_hold_a_long_run_of_spaces():

@@ -41,7 +41,8 @@ def with_field(text: str, key: str, written: str) -> str:
         lines = lines[:start] + written + lines[start + length :]
     else:
         lines += f"{key}:{written}\n"
-    return text[: block.start(1)] + lines + text[block.end(1) :]
+    margin = min(re.findall(r"(?m)^[ \t]*+(?=.)", block[1]), key=len, default="")  # or a --- might end the block
+    return text[: block.start(1)] + re.sub("(?m)^(?=.)", margin, lines) + text[block.end(1) :]
 
 
 def written_field(text: str, key: str) -> str:
