@@ -1,6 +1,7 @@
 """Events as JSON."""
 
 import re
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,6 +28,12 @@ def json_line(value: Any) -> bytes:
 def as_stored(value: T) -> T:
     """The value as it would be read back, so that a live state equals one folded from the store."""
     return msgspec.json.decode(to_json(value), type=type(value))
+
+
+@cache
+def decoder_of(kind: Any, *, strict: bool = True) -> msgspec.json.Decoder[Any]:
+    """Making one takes milliseconds, so each is made once, when it is first needed."""
+    return msgspec.json.Decoder(kind, strict=strict)
 
 
 def _plain(value: Any) -> Any:

@@ -4,11 +4,11 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
-from functools import cache
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import msgspec
 
+from lodger.core.codec import decoder_of
 from lodger.core.content import Call, Reasoning, Text, Usage
 from lodger.core.deltas import Delta, Emit
 from lodger.core.events import FailureKind, Reply
@@ -107,14 +107,9 @@ def cut_short(parts: Iterable[Text | Reasoning | Call], usage: Usage) -> Reply:
 
 def decoded(data: bytes, kind: type[T], protocol: str) -> T:
     with suppress(ValueError, RecursionError):
-        value: T = _decoder(cast(Hashable, kind)).decode(data)
+        value: T = decoder_of(cast(Hashable, kind), strict=False).decode(data)
         return value
     try:  # the slow way takes a raw line break, or the half of a surrogate pair that a fragment may end in
         return msgspec.convert(json.loads(data.decode(errors="replace"), strict=False), kind, strict=False)
     except (ValueError, RecursionError) as error:
         raise ModelError("retry", f"The server sent something that is not {protocol}: {error}.") from error
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind, strict=False)

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from hashlib import sha256
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from lodger.core.codec import to_json
+from lodger.core.codec import decoder_of, to_json
 from lodger.core.content import Call, Content, Reasoning
 from lodger.core.events import Event, Message
 from lodger.core.fold import fold
@@ -84,11 +82,5 @@ def _fold_path(db: Connection, session: str, at: int, snapshot_version: int | No
 
 
 def _event(body: bytes, parts: bytes | None, blob: bytes | None) -> Event:
-    event: Event = _decoder(Event).decode(body)
-    return replace(event, parts=_decoder(_Parts).decode(parts or b"")) if blob else event
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    """Making one takes milliseconds, and a new session reads nothing."""
-    return msgspec.json.Decoder(kind)
+    event: Event = decoder_of(Event).decode(body)
+    return replace(event, parts=decoder_of(_Parts).decode(parts or b"")) if blob else event
