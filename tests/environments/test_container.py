@@ -13,7 +13,7 @@ import pytest
 from msgspec.structs import replace
 from support.contained import ContainedConformance
 from support.far_coding import FarCoding
-from support.remote import make_root, need, run
+from support.remote import make_root, need, run, until
 
 from lodger.core.errors import UsageError
 from lodger.environments import Command
@@ -73,6 +73,17 @@ class ContainerConformance(ContainedConformance):
         assert not await process.is_running()
         orphans = "for n in $(seq 100); do (true &); sleep 0.01; done"
         assert await run(environment, tmp_path, orphans) == (0, "")
+
+    async def test_a_command_that_can_not_start_harms_no_other(self, open_session, boundary, settings, tmp_path):
+        shutil.copy(need("dash"), tmp_path / "sh")  # busybox would run its own setsid
+        environment = open_session(boundary, replace(settings, arguments=(f"--env=PATH={tmp_path}:/bin",)))
+        other = await environment.spawn(Command("echo $$ >id; sleep 600", str(tmp_path)), print)
+        await until(lambda: (tmp_path / "id").exists() and (tmp_path / "id").read_text())
+        (tmp_path / "setsid").write_text(f"#!/bin/sh\nexit {(tmp_path / 'id').read_text()}")  # a status is no id
+        (tmp_path / "setsid").chmod(0o755)
+        with pytest.raises(ConnectionError, match="can't start"):
+            await run(environment, tmp_path, "true")
+        assert await other.is_running()
 
     async def test_limits_memory(self, open_session, boundary, settings, tmp_path):
         environment = open_session(boundary, replace(settings, memory="64m"))

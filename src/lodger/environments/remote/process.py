@@ -16,13 +16,13 @@ _KILLED = 128 + 9
 
 
 async def start_process(connection: Connection, command: Command, on_output: OnOutput, news: list[str]) -> Process:
-    mark, name = Mark(), connection.route.name
+    birth, mark, name = Mark(), Mark(), connection.route.name
     script = _becoming(command, mark)
     channel, leader = connection.channel("command"), None
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            await channel.send(_leading(mark))
-            leader = (await mark.reply(channel)).status
+            await channel.send(_leading(birth, mark))
+            leader = (await birth.reply(channel)).status
             await connection.keeper.run(words("adopt", leader))
             await channel.send(script)
             if (await mark.reply(channel)).status:
@@ -43,9 +43,12 @@ async def start_process(connection: Connection, command: Command, on_output: OnO
     return _RemoteProcess(connection, channel, mark, leader, on_output, news)
 
 
-def _leading(mark: Mark) -> bytes:
-    """Starts a shell that leads a session and says its id. `cat` keeps the channel open for what it leaves running."""
-    leader = words("setsid", "sh", "-c", f"{mark.printing('$$')}; exec sh 2>&1")
+def _leading(birth: Mark, mark: Mark) -> bytes:
+    """Starts a shell that leads a session and says its id. `cat` keeps the channel open for what it leaves running.
+
+    The id has a mark of its own, or the status of a failed start would be taken for it, and a stranger be killed.
+    """
+    leader = words("setsid", "sh", "-c", f"{birth.printing('$$')}; exec sh 2>&1")
     return f"{{ {leader}; {mark.printing('$?')}; }} | cat; exit\n".encode()
 
 
