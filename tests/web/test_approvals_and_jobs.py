@@ -85,6 +85,19 @@ async def test_a_job_from_start_to_end(lodger):
         assert "account 7" not in (await until(lambda: last_run("failed")))["detail"]
 
 
+async def test_a_key_adds_one_job_for_each_person(lodger):
+    async with api_of(lodger) as api:
+        member = await api.person()
+
+        async def add(client, key):
+            body = {"schedule": "3h", "prompt": "Look."}
+            return (await client.post("/api/jobs", json=body, headers={"Idempotency-Key": key})).json()["id"]
+
+        first, again, second = [await add(member, key) for key in "aab"]
+        assert first == again and [job["id"] for job in await member.items("/api/jobs")] == [first, second]
+        assert await add(api.owner, "a") not in (first, second)
+
+
 async def test_what_only_the_owners_jobs_may_have(lodger, tmp_path):
     async with api_of(lodger) as api:
         member, guest = await api.person(), await api.person("guest")

@@ -52,7 +52,7 @@ ROUTES: tuple[Route, ...] = (
     Route("POST", "/api/approvals/{id}/deny", approvals.deny),
     Route("POST", "/api/approvals/{id}/answer", approvals.answer),
     Route("GET", "/api/jobs", jobs.list_jobs),
-    Route("POST", "/api/jobs", jobs.add_job, status=201),
+    Route("POST", "/api/jobs", jobs.add_job, status=201, headers=("Idempotency-Key",)),
     Route("GET", "/api/jobs/{id}", jobs.get_job),
     Route("DELETE", "/api/jobs/{id}", jobs.remove_job),
     Route("POST", "/api/jobs/{id}/pause", jobs.pause_job),

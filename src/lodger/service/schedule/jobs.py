@@ -48,6 +48,7 @@ class Job(Struct, frozen=True):
     folder: str | None = None
     is_paused: bool = False
     resumed: float = 0  # failures before this are forgiven
+    key: str = ""  # of the request that added it
 
     @property
     def anchor(self) -> str:

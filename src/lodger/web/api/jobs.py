@@ -57,8 +57,14 @@ async def list_jobs(caller: Caller) -> Listing[Job]:
 
 
 async def add_job(caller: Caller, body: NewJob) -> Job:
-    """Schedules a prompt: after a delay (`30m`), `every 30m`, by a cron expression or at a time."""
+    """Schedules a prompt: after a delay (`30m`), `every 30m`, by a cron expression or at a time.
+
+    An Idempotency-Key counts only once.
+    """
     _must_have_schedule(caller)
+    key = caller.idempotency_key
+    if key and (earlier := next((each for each in await _jobs(caller).all() if each.key == key), None)):
+        return _shown(earlier)
     caller.check_model(body.model)
     if body.check or body.folder or body.deliver:
         caller.must_be_owner("give a job a check, a folder or a place to deliver to")
@@ -72,6 +78,7 @@ async def add_job(caller: Caller, body: NewJob) -> Job:
         skills=tuple(library.get(name).name for name in body.skills),
         check=body.check,
         folder=body.folder and existing_folder(body.folder),
+        key=key,
     )
     if not caller.is_owner:
         job.check_pace()
