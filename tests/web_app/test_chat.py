@@ -2,11 +2,27 @@
 
 import base64
 
+import pytest
 from playwright.sync_api import expect
 from support.chat_server import calls, delta, hang, refuse, say
 from support.http_api import PNG
 from support.served import until
 from support.terminal import ENTER, Terminal
+
+PRESS_AS_THEY_SLIDE = """(button) => {
+    const press = () => document.querySelector(`.approval ${button}`).click();
+    new MutationObserver(press).observe(document.querySelector(".approval").parentNode, { childList: true });
+    press();
+}"""
+QUOTE = """
+from lodger import Copy
+
+def quote(invocation):
+    "Copy a line."
+    return Copy("Use <b>this</b>.")
+
+commands = [quote]
+"""
 
 
 def latest(lodger):
@@ -179,7 +195,8 @@ def test_commands_renaming_and_deleting(lodger, app):
     until(lambda: not lodger.json("sessions", "list"))
 
 
-def test_a_double_click_approves_only_the_call_that_was_read(lodger, app):
+@pytest.mark.parametrize("button", [".primary", ".danger"])
+def test_a_double_click_answers_only_the_call_that_was_read(lodger, app, button):
     for name in "ab":
         lodger.will(calls(("write", {"path": name, "content": ""})))
     lodger.asking()
@@ -187,13 +204,19 @@ def test_a_double_click_approves_only_the_call_that_was_read(lodger, app):
         lodger("-p", "Write.", status=3)
     page = app.open("inbox")
     expect(page.get_by_role("button", name="Approve")).to_have_count(2)
-    page.evaluate("""() => {
-        const approve = () => document.querySelector(".approval .primary").click();
-        new MutationObserver(approve).observe(document.querySelector(".approval").parentNode, { childList: true });
-        approve();
-    }""")
+    page.evaluate(PRESS_AS_THEY_SLIDE, button)
     app.shows("Recorded")
     assert len(lodger.json("approvals", "list")) == 1
+
+
+def test_without_a_clipboard_what_was_to_be_copied_is_shown(lodger, app):
+    (lodger.home / "extensions").mkdir()
+    (lodger.home / "extensions/quote.py").write_text(QUOTE)
+    lodger.will(say("Hello."))("-p", "Hi.")
+    page = app.open_latest()
+    page.evaluate("delete Navigator.prototype.clipboard")
+    app.write("/quote ")
+    expect(page.get_by_role("dialog").locator("pre")).to_have_text("Use <b>this</b>.")
 
 
 def test_a_message_whose_answer_was_lost_counts_once_after_a_reload(lodger, app):

@@ -159,3 +159,27 @@ def test_a_session_that_is_opened_out_of_view_takes_no_connection(lodger, app):
     assert not [url for url in app.requests if "/stream" in url]
     with page.expect_request("**/stream?*"):
         page.evaluate("delete document.hidden, document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def test_a_job_whose_answer_never_comes_can_be_added_again_and_counts_once(lodger, app):
+    page = app.open("schedule", service_workers="block")
+    app.click("New job")
+    page.get_by_label("What to do").fill("Water the plants.")
+    page.get_by_label("When").fill("3h")
+    page.clock.install()
+    unanswered = []
+
+    def lose_the_first_answer(route):
+        if route.request.method == "POST" and not unanswered:
+            unanswered.append(route.fetch())
+        else:
+            route.continue_()
+
+    page.route("**/api/jobs", lose_the_first_answer)
+    app.click("Add job")
+    until(lambda: page.wait_for_timeout(20) or unanswered)
+    page.clock.fast_forward("01:00")
+    expect(page.get_by_role("alert").filter(has_text="out of reach")).to_be_visible()
+    app.click("Add job")
+    expect(page.locator("dialog")).to_have_count(0)
+    assert len(lodger.json("cron", "list")) == 1

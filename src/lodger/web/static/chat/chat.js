@@ -168,7 +168,7 @@ export function chat([id, until], signal) {
   async function send(message, key) {
     if (isCommand(message)) return runCommand(id, message.text);
     if (await commentsOnTask(message)) return;
-    const accepted = await api.post(path`/api/sessions/${id}/messages`, message, key);
+    const accepted = await api.postPatiently(path`/api/sessions/${id}/messages`, message, key);
     const input = {
       author: "user",
       parts: [{ type: "text", text: message.text || message.files.map((file) => file.name).join(", ") }],

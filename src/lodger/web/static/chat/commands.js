@@ -12,7 +12,7 @@ export const isCommand = ({ text, files }) => !files.length && /^\/[\w:.-]+(\s|$
 /** Gives the outcome, or null if there is none to draw. */
 export async function runCommand(id, line) {
   const from = location.hash;
-  const { outcome, notices } = await api.post(path`/api/sessions/${id}/commands`, { line });
+  const { outcome, notices } = await api.postPatiently(path`/api/sessions/${id}/commands`, { line });
   notices.forEach((each) => toast(each));
   refresh();
   if (outcome) draw(id, line.split(/\s/)[0], outcome, from);
@@ -30,7 +30,8 @@ function draw(id, title, outcome, from) {
     case "choose":
       return choose(id, outcome);
     case "copy":
-      return navigator.clipboard.writeText(outcome.text);
+      // Without HTTPS, a browser offers the clipboard only to localhost.
+      return navigator.clipboard?.writeText(outcome.text) ?? void dialog("Select and copy", h("pre.file", outcome.text));
     case "draft":
       return goTo(id, outcome.text, from);
     case "switch":

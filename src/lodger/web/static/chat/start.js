@@ -46,7 +46,7 @@ export function start(_, signal) {
     made.key = key;
     sessionStorage.setItem("made", JSON.stringify(made));
     sessionStorage.setItem("folder", wanted.folder ?? "");
-    if (!isCommand(message)) await api.post(path`/api/sessions/${made.id}/messages`, message, key);
+    if (!isCommand(message)) await api.postPatiently(path`/api/sessions/${made.id}/messages`, message, key);
     else if (await runCommand(made.id, message.text)) return;
     sessionStorage.removeItem("made");
     if (!signal.aborted) location.hash = path`#/session/${made.id}`;

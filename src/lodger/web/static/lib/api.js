@@ -43,8 +43,10 @@ const json = (response) => (response.status === 204 ? null : response.json());
 export const api = {
   get: (url, signal) => request("GET", url, { signal: inTime(signal) }).then(json),
   list: async (url, signal) => (await api.get(url, signal)).items,
-  post: (url, body = {}, key) => request("POST", url, { body, key }).then(json),
-  remove: (url) => request("DELETE", url).then(json),
+  post: (url, body = {}, key) => request("POST", url, { body, key, signal: inTime() }).then(json),
+  /** With no deadline: for an upload, or a command that may ask the model. */
+  postPatiently: (url, body, key) => request("POST", url, { body, key }).then(json),
+  remove: (url) => request("DELETE", url, { signal: inTime() }).then(json),
 };
 
 /** Gives a function that asks and then shows, unless the answer to a later call of it has been shown already. */

@@ -14,8 +14,6 @@ let answeredAt = -Infinity;
 
 export function approval(asked, origin) {
   const reply = async (verb, body) => {
-    // The next one has just slid under the pointer, unread.
-    if (verb === "approve" && performance.now() - answeredAt < SETTLING_MS) return;
     answeredAt = Infinity;
     await api
       .post(path`/api/approvals/${asked.id}/${verb}`, body)
@@ -42,8 +40,12 @@ export function approval(asked, origin) {
   );
 }
 
+/** It does nothing just after an answer, when the next one has slid under the pointer, unread. */
+const choice = (label, action, look) =>
+  button(label, () => performance.now() - answeredAt >= SETTLING_MS && action(), { look });
+
 function call(asked, reply) {
-  const approve = (label, remember, look) => button(label, () => reply("approve", { remember }), { look });
+  const approve = (label, remember, look) => choice(label, () => reply("approve", { remember }), look);
   const lasts = asked.may_approve && asked.rules.length > 0;
   const explain = () =>
     ask(
@@ -61,7 +63,7 @@ function call(asked, reply) {
       lasts && [approve("For this session", "session"), approve("Always", "always")],
       h(".grow"),
       button("Say why not", explain, { look: "quiet" }),
-      button("Deny", () => reply("deny"), { look: "danger" }),
+      choice("Deny", () => reply("deny"), "danger"),
     ),
     lasts &&
       h(
@@ -91,14 +93,14 @@ function question(asked, reply) {
     asked.options.length > 0 &&
       h(
         ".row.wrap",
-        asked.options.map((option) => button(option, () => reply("answer", { text: option }))),
+        asked.options.map((option) => choice(option, () => reply("answer", { text: option }))),
       ),
     h(
       "form.row",
       { onsubmit },
       text,
       h("button.primary", "Answer"),
-      button("Decline", () => reply("deny"), { look: "quiet" }),
+      choice("Decline", () => reply("deny"), "quiet"),
     ),
   ];
 }

@@ -1,6 +1,6 @@
 // The scheduled jobs, each with its runs.
 
-import { api, inOrder, path } from "../lib/api.js";
+import { api, inOrder, newKey, path } from "../lib/api.js";
 import { button, empty, h, icon, page, reconcile, statusPill } from "../lib/dom.js";
 import { moment, visible } from "../lib/format.js";
 import { poll } from "../lib/live.js";
@@ -93,10 +93,11 @@ export function schedule(_, signal) {
 
   function add() {
     const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const key = newKey();
     ask(
       "New job",
       "Add job",
-      (values) => api.post("/api/jobs", values).then(look),
+      (values) => api.post("/api/jobs", values, key).then(look),
       field(
         "What to do",
         h("textarea", { name: "prompt", rows: 4, required: true, autofocus: true }),
