@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-import onnx_asr
 
 from lodger.core.text import decode
 from lodger.extensions.voice.sound import pieces
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # before the import of onnxruntime, which reads it
+import onnx_asr
 
 _WINDOW_SECONDS = 30  # all that the model hears at once
 _LEAST_SECONDS = 7
