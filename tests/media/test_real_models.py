@@ -56,7 +56,8 @@ async def test_piper_is_understood_past_whispers_window(piper):
 
 async def test_a_voice_note_goes_through_a_chat_and_back(served, piper):
     speech = await Voice(speak="espeak").speak("Hello, please tell me what time it is.")
-    await words_in(await Voice(speak=PIPER).speak("Hello"))  # so that no notice of a download comes first
+    await Voice(speak=PIPER).speak("Hello")  # both are used once, so that no notice of a download comes first
+    await words_in(speech)
     served.start(f'[voice]\nlisten = "whisper/tiny"\nspeak = "{PIPER}"')
     note = Attachment("voice.ogg", "audio/ogg", speech, is_voice=True)
     assert served.ask(OWNER, "", say("It is **late** in the evening."), file=note) == "It is late in the evening."
