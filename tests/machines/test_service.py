@@ -3,6 +3,7 @@
 import base64
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import pytest
@@ -36,6 +37,17 @@ def test_an_approval_is_answered_at_any_server(cluster):
     other.post(f"/api/approvals/{asked['id']}/approve").raise_for_status()
     until(lambda: one.read(session)["status"] == "done")
     assert (cluster.machine("a").home / "workspaces/owner/a").read_text() == "Hi"
+
+
+def test_retries_that_reach_several_servers_at_once_add_one_job(cluster):
+    servers, body = [cluster.api("one"), cluster.api("other")], {"schedule": "3h", "prompt": "Look."}
+
+    def add(api):
+        return api.post("/api/jobs", json=body, headers={"Idempotency-Key": "a"}).raise_for_status().json()["id"]
+
+    with ThreadPoolExecutor(10) as pool:
+        ids = set(pool.map(add, servers * 5))
+    assert [job["id"] for job in servers[0].read("/api/jobs")["items"]] == list(ids) and len(ids) == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])

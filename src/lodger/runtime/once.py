@@ -9,6 +9,7 @@ import msgspec
 from lodger.core.codec import to_json
 from lodger.core.errors import LodgerError, describe
 from lodger.runtime.inputs import checked_name
+from lodger.runtime.locking import held
 from lodger.runtime.threads import in_thread, resolved
 from lodger.stores.store import Store
 
@@ -21,10 +22,7 @@ class OutcomeUnknown(LodgerError):
 
 async def once(store: Store, key: str, action: Callable[[], Any | Awaitable[Any]]) -> Any:
     """The lock dies with its holder, so a beginning that is found under it will never get its end."""
-    lock_name = f"{_NAMESPACE}\n{checked_name('key', key)}"
-    while not (lock := await store.log.lock(lock_name)):
-        await store.log.wait(lock_name)
-    try:
+    async with held(store.log, f"{_NAMESPACE}\n{checked_name('key', key)}"):
         if record := await store.records.get(_NAMESPACE, key):
             if "result" in record.value:
                 return record.value["result"]
@@ -41,5 +39,3 @@ async def once(store: Store, key: str, action: Callable[[], Any | Awaitable[Any]
         result = msgspec.json.decode(to_json(value))
         await store.records.put(_NAMESPACE, key, {"result": result})
         return result
-    finally:
-        await lock.release()

@@ -14,6 +14,7 @@ from lodger.core.paths import located
 from lodger.extensions.learning.replica import File, Replica
 from lodger.runtime.context import Context
 from lodger.runtime.extension import Extension, NextTool
+from lodger.runtime.locking import held
 from lodger.runtime.threads import in_thread
 from lodger.runtime.tools import Wait
 from lodger.stores.store import Store
@@ -40,15 +41,11 @@ class SharedFolder(Extension):
         """Takes in what has changed elsewhere, and sends what has changed here."""
         if self._version == await self._present_version() and not await in_thread(self._replica.has_changed):
             return
-        while not (lock := await self._store.log.lock(f"\n{self._editions}")):
-            await self._store.log.wait(f"\n{self._editions}")
-        try:
+        async with held(self._store.log, f"\n{self._editions}") as lock:
             changed = await self._pull()
             await lock.confirm()
             await self._push(changed)
             self._version = await self._present_version()
-        finally:
-            await lock.release()
 
     async def open(self, context: Context) -> None:
         if self._version != await self._present_version():

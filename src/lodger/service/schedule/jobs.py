@@ -13,6 +13,7 @@ from lodger.core.errors import UsageError
 from lodger.core.events import Cancel, Letter
 from lodger.profile.anchors import anchor_session
 from lodger.runtime.ids import new_id
+from lodger.runtime.locking import held
 from lodger.runtime.waking import wake
 from lodger.service.logs import SEE_LOG
 from lodger.service.schedule.when import Schedule, spelt, zone_of
@@ -125,17 +126,25 @@ class Jobs:
             return job
         raise UsageError(f"There is no job {id!r:.40}.")
 
-    async def add(self, job: Job) -> None:
-        others = await Jobs(self._store, job.seat.scope).all()
+    async def add(self, job: Job) -> Job:
+        """With the `key` of an earlier job of its scope, it gives that one and adds nothing."""
+        async with held(self._store.log, f"\n{_JOBS}/{job.seat.scope}"):
+            others = await Jobs(self._store, job.seat.scope).all()
+            if job.key and (earlier := next((each for each in others if each.key == job.key), None)):
+                return earlier
+            await self._make_room(others)
+            if job.folder:
+                await anchor_session(self._store, job.anchor)
+            await self._store.records.put(_JOBS, job.id, job)
+        await self.arm(job, job.created)
+        return job
+
+    async def _make_room(self, others: list[Job]) -> None:
         old = [each for each in others if each.due_after(time.time() - _KEEP_FINISHED_SECONDS) is None]
         if len(others) - len(old) >= _MAX_JOBS:
             raise UsageError(f"There are {_MAX_JOBS} jobs already, which is the limit. Remove one first.")
         for each in old:
             await self.remove(each.id)
-        if job.folder:
-            await anchor_session(self._store, job.anchor)
-        await self._store.records.put(_JOBS, job.id, job)
-        await self.arm(job, job.created)
 
     async def change(self, action: str, id: str) -> str:
         """One of `CHANGES`. Says what was done."""

@@ -62,9 +62,6 @@ async def add_job(caller: Caller, body: NewJob) -> Job:
     An Idempotency-Key counts only once.
     """
     _must_have_schedule(caller)
-    key = caller.idempotency_key
-    if key and (earlier := next((each for each in await _jobs(caller).all() if each.key == key), None)):
-        return _shown(earlier)
     caller.check_model(body.model)
     if body.check or body.folder or body.deliver:
         caller.must_be_owner("give a job a check, a folder or a place to deliver to")
@@ -78,12 +75,11 @@ async def add_job(caller: Caller, body: NewJob) -> Job:
         skills=tuple(library.get(name).name for name in body.skills),
         check=body.check,
         folder=body.folder and existing_folder(body.folder),
-        key=key,
+        key=caller.idempotency_key,
     )
     if not caller.is_owner:
         job.check_pace()
-    await _jobs(caller).add(job)
-    return _shown(job)
+    return _shown(await _jobs(caller).add(job))
 
 
 async def get_job(caller: Caller, id: str) -> JobInFull:
